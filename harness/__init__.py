@@ -1,0 +1,1 @@
+"""gat-bench: is a Graph Attention Network right, how fast is it, does it reproduce the paper?"""

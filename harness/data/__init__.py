@@ -1,0 +1,1 @@
+"""Graphs: loading, splits and fingerprints. Nothing here imports torch."""

@@ -1,0 +1,118 @@
+"""A labelled graph in one canonical form, whatever file it came from."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from harness.data.splits import Split, random_split
+
+SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
+Features = Any  # float32 [nodes, features]: an ndarray or a scipy csr_array
+
+
+@dataclass(eq=False)
+class Dataset:
+    name: str
+    features: Features
+    edges: np.ndarray  # int64 [2, edges], sources then targets; sorted, no repeats, no self-loops
+    labels: np.ndarray  # -1 where unlabelled
+    fixed_split: Split | None = None
+    published: bool = False  # one of the paper's data sets
+    ids: list[str] | None = None
+    cleaned: dict[str, int] = field(default_factory=dict)  # what was dropped from the edge list
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def num_classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def split_name(self) -> str:
+        return "random" if self.fixed_split is None else "public" if self.published else "given"
+
+    def split(self, seed: int) -> Split:
+        return self.fixed_split or random_split(self.labels, seed)
+
+    @cached_property
+    def edges_with_loops(self) -> np.ndarray:
+        return np.hstack([self.edges, np.tile(np.arange(self.num_nodes), (2, 1))])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that can affect a result. Names and ids cannot."""
+        x = self.features
+        stored = (x.indptr, x.indices) if sparse.issparse(x) else ()
+        digest = hashlib.sha256(np.ascontiguousarray(x.data if stored else x, "<f4").data)
+        for part in (x.shape, *stored, self.edges, self.labels, *(self.fixed_split or ())):
+            digest.update(str(np.shape(part)).encode())
+            digest.update(np.ascontiguousarray(part, "<i8").tobytes())
+        return digest.hexdigest()[:16]
+
+    def part(self, nodes: np.ndarray) -> "Dataset":
+        """The graph among these nodes, without a fixed split."""
+        position = np.full(self.num_nodes, -1)
+        position[nodes] = np.arange(len(nodes))
+        edges = position[self.edges]
+        edges = edges[:, (edges >= 0).all(0)]
+        return Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+
+    def with_dense_features(self) -> "Dataset":
+        x = self.features
+        return replace(self, features=x.toarray() if sparse.issparse(x) else x)
+
+    def facts(self) -> dict[str, Any]:
+        """What a report says about the data."""
+        in_degree = np.bincount(self.edges[1], minlength=self.num_nodes)
+        nonzero = np.asarray((self.features != 0).sum(axis=1))
+        return {
+            "name": self.name,
+            "split": self.split_name,
+            "fingerprint": self.fingerprint,
+            "nodes": self.num_nodes,
+            "edges": self.edges.shape[1],
+            "features": self.features.shape[1],
+            "nonzero_features": int(nonzero.sum()),
+            "classes": self.num_classes,
+            "split_sizes": [len(part) for part in self.split(0)],
+            "unlabelled": int((self.labels < 0).sum()),
+            "featureless": int((nonzero == 0).sum()),
+            "isolated": int((in_degree == 0).sum()),
+            "cleaned": self.cleaned,
+        }
+
+
+def assemble(
+    name: str,
+    features: Features,
+    edges: np.ndarray,
+    labels: np.ndarray,
+    *,
+    directed: bool = False,
+    **rest: Any,
+) -> Dataset:
+    """A Dataset from raw parts: edges lose repeats and self-loops, and go both ways by default."""
+    count = len(labels)
+    loops = edges[0] == edges[1]
+    source, target = edges[:, ~loops].astype(np.int64)
+    codes = np.unique(target * count + source)
+    cleaned = {"repeated edges": len(source) - len(codes), "self-loops": int(loops.sum())}
+    if not directed:
+        codes = np.union1d(codes, codes % count * count + codes // count)
+
+    features = features.astype(np.float32)
+    if (features != 0).sum() < SPARSE_BELOW * np.prod(features.shape):
+        features = sparse.csr_array(features)
+        features.eliminate_zeros()
+        features.sort_indices()
+    else:
+        features = features.toarray() if sparse.issparse(features) else features
+        features = np.ascontiguousarray(features + np.float32(0))  # -0.0 becomes 0.0
+    edges = np.stack([codes % count, codes // count])
+    return Dataset(name, features, edges, labels.astype(np.int64), cleaned=cleaned, **rest)

@@ -1,0 +1,59 @@
+"""ELU(x + bias) in one pass. torch's own ELU would be a fifth of a `fused` epoch."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import elu
+
+from impls.kernels.jit import array, kernel
+from impls.kernels.lanes import WIDE, expm1, if_above, load, store
+
+
+def activate(x: Tensor, bias: Tensor) -> Tensor:
+    """[nodes, heads, features] to [nodes, heads * features]."""
+    return _BiasedElu.apply(x, bias) if x.is_cpu else elu(x + bias).flatten(1)
+
+
+class _BiasedElu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, bias: Tensor) -> Tensor:
+        if x.shape[1:] != bias.shape or x.dtype != bias.dtype:  # the kernel checks no bounds
+            raise ValueError(f"the layer returned {x.dtype} {tuple(x.shape)}")
+        out = x.new_empty(x.shape[0], bias.numel())
+        _forward(array(x), array(bias), out.numpy())
+        ctx.save_for_backward(out)
+        ctx.shape = x.shape
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        (out,) = ctx.saved_tensors
+        d_x, d_bias = out.new_empty(ctx.shape), out.new_empty(ctx.shape[1:])
+        _backward(array(out), array(d_out), d_x.numpy(), d_bias.numpy())
+        return d_x, d_bias
+
+
+@kernel
+def _forward(x: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+    rows, width = out.shape
+    for column in range(0, width, WIDE):
+        count = width - column
+        shift = load(bias, column, count, WIDE)
+        for k in range(column, rows * width, width):
+            value = load(x, k, count, WIDE) + shift
+            store(out, k, count, if_above(value, 0, value, expm1(value)))
+
+
+@kernel
+def _backward(out: np.ndarray, d_out: np.ndarray, d_x: np.ndarray, d_bias: np.ndarray) -> None:
+    rows, width = out.shape
+    for column in range(0, width, WIDE):
+        count, sums = width - column, load(out, 0, 0, WIDE)
+        for k in range(column, rows * width, width):
+            value = load(out, k, count, WIDE)
+            gradient = load(d_out, k, count, WIDE) * if_above(value, 0, 1, value + 1)
+            sums = sums + gradient
+            store(d_x, k, count, gradient)
+        store(d_bias, column, count, sums)

@@ -1,0 +1,104 @@
+"""The one training loop. It never reads a test label."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+from torch.optim.adam import adam
+
+from harness.data.dataset import Dataset
+from harness.layers import Implementation
+from harness.training.masks import SharedMasks
+from harness.training.model import Model
+from harness.training.recipe import Settings
+from harness.training.stopping import Stopping
+
+
+class DivergedError(ArithmeticError):
+    pass
+
+
+@dataclass
+class History:
+    accuracy: list[float]  # on the validation nodes, in percent, after each step
+    loss: list[float]
+    kept_epoch: int
+
+
+class Trainer:
+    def __init__(
+        self,
+        impl: Implementation,
+        dataset: Dataset,
+        settings: Settings,
+        seed: int,
+        dtype: torch.dtype = torch.float32,
+        device: str = "cpu",
+        masks: type[SharedMasks] = SharedMasks,
+    ) -> None:
+        self.settings, self.split, self.steps = settings, dataset.split(seed), 0
+        self.model = Model(impl, dataset, settings, masks(seed, dtype, device))
+        self._train, self._val = (
+            (self.model.field(nodes), torch.as_tensor(dataset.labels[nodes], device=device))
+            for nodes in (self.split.train, self.split.val)
+        )
+        parameters = self.model.parameters
+        self._means = [torch.zeros_like(tensor) for tensor in parameters]
+        self._squares = [torch.zeros_like(tensor) for tensor in parameters]
+        self._counts = [torch.zeros((), device=device) for _ in parameters]
+
+    def step(self) -> None:
+        field, labels = self._train
+        parameters = self.model.parameters
+        loss = cross_entropy(self.model.logits(field, epoch=self.steps), labels)
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        self.steps += 1
+        with torch.no_grad():  # torch's Adam, without the Optimizer class and its cost per call
+            adam(
+                parameters,
+                [gradient.contiguous() for gradient in gradients],
+                self._means,
+                self._squares,
+                [],
+                self._counts,
+                fused=True,
+                amsgrad=False,
+                maximize=False,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                lr=self.settings.learning_rate,
+                weight_decay=self.settings.weight_decay,
+            )
+
+    def validate(self) -> tuple[float, float]:
+        """Accuracy in percent, and loss."""
+        field, labels = self._val
+        with torch.no_grad():
+            logits = self.model.logits(field)
+            correct = int((logits.argmax(1) == labels).sum())
+            return 100 * correct / len(labels), cross_entropy(logits, labels).item()
+
+    def fit(self) -> History:
+        """Train until the recipe stops, and leave the model with the kept weights."""
+        stopping, history, kept = Stopping(self.settings), History([], [], 0), []
+        while not stopping.done:
+            self.step()
+            accuracy, loss = self.validate()
+            if not math.isfinite(loss):
+                raise DivergedError(f"the validation loss is {loss} after epoch {self.steps}")
+            history.accuracy.append(accuracy)
+            history.loss.append(loss)
+            if stopping.keeps(accuracy, loss):
+                history.kept_epoch = self.steps - 1
+                kept = [tensor.detach().clone() for tensor in self.model.parameters]
+        with torch.no_grad():
+            for tensor, value in zip(self.model.parameters, kept, strict=True):
+                tensor.copy_(value)
+        return history
+
+    def predict(self, nodes: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self.model.logits(self.model.field(nodes)).argmax(1).cpu().numpy()

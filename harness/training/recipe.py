@@ -1,0 +1,202 @@
+"""A recipe says how to train. It is a TOML file, which may extend another."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from harness.errors import InputError, suggest
+
+FOLDER = Path(__file__).with_name("recipes")
+PUBLISHED = ("paper", "official", "pyg-example", "dgl-example", "blog")
+DATA_TABLES = ("cora", "citeseer", "pubmed", "own")  # keys that hold for one data set only
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Size = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Shape(NamedTuple):
+    inputs: int
+    heads: int
+    features: int
+
+
+class Settings(BaseModel):
+    """Every recipe key. paper.toml explains each."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    layers: Annotated[int, Field(ge=1, le=32)]
+    hidden_heads: Size | list[Size]
+    hidden_features: Size | list[Size]
+    hidden_merge: Literal["concat", "mean"]
+    output_heads: Size
+    attention: Literal["masked", "uniform", "global", "v2"]
+    negative_slope: Annotated[float, Field(ge=0, le=1)]
+    tied_attention: bool
+    score_biases: Annotated[int, Field(ge=0, le=2)]
+    output_bias: bool
+    normalize_features: bool
+    init: Literal["glorot", "per-head", "normal", "linear"]
+    input_dropout: Rate
+    hidden_dropout: Rate
+    attention_dropout: Rate
+    value_dropout: Rate
+    per_head_dropout: bool
+    learning_rate: Annotated[float, Field(gt=0)]
+    weight_decay: Annotated[float, Field(ge=0)]
+    stop_on: Literal["both", "accuracy", "loss", "never"]
+    patience: Annotated[int, Field(ge=1)]
+    max_epochs: Annotated[int, Field(ge=1)]
+    keep: Literal["both", "accuracy", "first-best-accuracy", "loss", "last"]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in ("hidden_heads", "hidden_features"):
+            if isinstance(sizes := getattr(self, key), list) and len(sizes) != self.layers - 1:
+                raise ValueError(f"{key} must list one size for each of {self.layers - 1} hidden layers")
+        if self.attention == "global" and self.attention_dropout:
+            raise ValueError("attention = global needs attention_dropout = 0, as in the recipe global")
+        if self.attention == "v2" and self.score_biases:
+            raise ValueError("attention = v2 needs score_biases = 0: softmax would cancel them")
+        return self
+
+    def shapes(self, inputs: int, classes: int) -> list[Shape]:
+        shapes = []
+        for depth in range(self.layers - 1):
+            heads, features = (
+                sizes[depth] if isinstance(sizes, list) else sizes
+                for sizes in (self.hidden_heads, self.hidden_features)
+            )
+            shapes.append(Shape(inputs, heads, features))
+            inputs = heads * features if self.hidden_merge == "concat" else features
+        return [*shapes, Shape(inputs, self.output_heads, classes)]
+
+    def needs(self) -> dict[str, str]:
+        """The capabilities that a layer must declare, each with the key that asks for it."""
+        asked = {
+            "score_bias": ("score_biases", self.score_biases),
+            "value_dropout": ("value_dropout", self.value_dropout),
+            "per_head_dropout": ("per_head_dropout", self.per_head_dropout),
+            self.attention: (f"attention = {self.attention}", self.attention in ("global", "v2")),
+        }
+        return {capability: key for capability, (key, used) in asked.items() if used}
+
+
+class Figure(BaseModel):
+    """A published test accuracy, in percent."""
+
+    model_config = ConfigDict(extra="forbid")
+    mean: float
+    sd: float | None = None
+    runs: int | None = None
+
+
+class Recipe(BaseModel):
+    name: str
+    changes: list[str] = []  # KEY=VALUE, on top of the named recipe
+    settings: Settings
+    source: str = ""
+    published: Figure | None = None  # this recipe's own figure on this data set
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.name, *self.changes])
+
+    def changed(self, values: dict[str, Any]) -> "Recipe":
+        settings = _validate(self.settings.model_dump() | values, "--set")
+        changes = [f"{key}={spell(value)}" for key, value in values.items()]
+        return Recipe(name=self.name, changes=self.changes + changes, settings=settings)
+
+
+def spell(value: Any) -> str:
+    """A value as `--set` takes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value).replace(" ", "")
+
+
+def built_in() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+def load_recipe(source: str, data: str = "cora", changes: Sequence[str] = ()) -> Recipe:
+    """A built-in recipe or a file, as it applies to `data`, with KEY=VALUE `changes`."""
+    path = _locate(source, Path())
+    values, own = _resolve(path, data, ())
+    # A user's paper.toml must not pass for the paper's recipe.
+    name = path.name if path.parent != FOLDER and path.stem in built_in() else path.stem
+    try:
+        figure = own.get("published", {}).get(data)
+        published = Figure.model_validate(figure) if figure else None
+    except (AttributeError, ValidationError):
+        raise InputError(f"{source}: [published.{data}] takes mean, sd and runs") from None
+    settings = _validate(values, source)
+    recipe = Recipe(name=name, settings=settings, source=str(own.get("source", "")), published=published)
+    return recipe.changed(dict(map(_parse_change, changes))) if changes else recipe
+
+
+def _locate(source: str, folder: Path) -> Path:
+    if source.lower() in built_in():
+        return FOLDER / f"{source.lower()}.toml"
+    path = folder / Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(f"there is no recipe or file {source}; {suggest(source, built_in())}")
+    return path.resolve()
+
+
+def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict]:
+    """The keys in force, and the file's own content."""
+    if path in heirs:
+        raise InputError(f"{path.name} extends itself")
+    try:
+        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from None
+    own = _plain_keys(own)
+    values = {}
+    if "extends" in own:
+        values, _ = _resolve(_locate(str(own["extends"]), path.parent), data, (*heirs, path))
+    tables = {key: _plain_keys(own[key]) for key in DATA_TABLES if isinstance(own.get(key), dict)}
+    values |= {k: v for k, v in own.items() if k not in (*tables, "extends", "source", "published")}
+    for table in (values, *tables.values()):
+        _check_keys(table, path.name)
+    return values | tables.get(data, {}), own
+
+
+def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _parse_change(change: str) -> tuple[str, Any]:
+    key, equals, text = change.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {change!r}")
+    try:
+        value = tomllib.loads(f"value = {text.lower()}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip().lower()
+    return _plain_keys({key: value}).popitem()
+
+
+def _check_keys(values: dict[str, Any], where: str) -> None:
+    for key in values:
+        if key not in Settings.model_fields:
+            nickname = {"lr": "learning_rate", "l2": "weight_decay"}.get(key, key)
+            hint = suggest(nickname, [*Settings.model_fields, "extends"])
+            raise InputError(f"{where}: unknown recipe key {key!r}; {hint}")
+
+
+def _validate(values: dict[str, Any], where: str) -> Settings:
+    _check_keys(values, where)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if not first["loc"]:
+            problem = str(first["ctx"]["error"])
+        elif first["type"] == "missing":
+            problem = f'{first["loc"][0]} is not set; start the file with extends = "paper"'
+        else:
+            problem = f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}"
+        raise InputError(f"{where}: {problem}") from None

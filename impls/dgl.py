@@ -1,0 +1,70 @@
+"""DGL's own `GATConv` and `GATv2Conv`, called with the harness's tensors."""
+
+import os
+import sys
+from functools import cache
+from types import ModuleType
+
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from impls.contract import Graph, Params, declare, keep_mask
+from impls.features import SparseRows
+
+os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes its choice to the home folder
+# DGL 2's sampler library loads only beside the torch it was built for. GATConv does not use it.
+sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
+try:
+    import dgl
+    from dgl.nn import GATConv, GATv2Conv
+except (ImportError, OSError) as error:
+    remedy = "use Python 3.11 or 3.12 and run `pip install --force-reinstall --no-deps dgl`"
+    raise ImportError(f"DGL does not load ({error}); {remedy}") from error
+
+
+class _GivenMask(nn.Module):
+    """Takes the place of the module's attention dropout."""
+
+    keep: Tensor | None = None
+
+    def forward(self, alpha: Tensor) -> Tensor:
+        keep, self.keep = self.keep, None
+        return alpha if keep is None else alpha * keep.unsqueeze(-1)
+
+
+@cache
+def _module(v2: bool, inputs: int, heads: int, features: int, slope: float) -> nn.Module:
+    conv = (GATv2Conv if v2 else GATConv)(inputs, features, heads, negative_slope=slope, bias=False)
+    conv.feat_drop, conv.attn_drop = nn.Identity(), _GivenMask()
+    return conv
+
+
+def _dgl_graph(graph: Graph) -> dgl.DGLGraph:
+    ends = tuple(graph.edge_index.contiguous())
+    if graph.num_targets == graph.num_nodes:
+        return dgl.graph(ends, num_nodes=graph.num_nodes)
+    return dgl.create_block(ends, graph.num_nodes, graph.num_targets)
+
+
+def _tensors(params: Params) -> dict[str, Tensor]:
+    weight, source = params.weight.flatten(1).T, params.att_source[None]
+    if params.weight_target is None:
+        return {"fc.weight": weight, "attn_l": source, "attn_r": params.att_target[None]}
+    target = params.weight_target.flatten(1).T
+    return {"fc_src.weight": weight, "fc_dst.weight": target, "attn": source}
+
+
+def _has_cuda() -> bool:
+    return "+cu" in dgl.__version__  # PyPI's builds are for the CPU only
+
+
+@declare("sparse_features", "target_rows", "return_attention", "v2", "float64", *["cuda"] * _has_cuda())
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
+    v2 = params.attention == "v2"
+    conv = _module(v2, *params.weight.shape, params.negative_slope)
+    conv.get_submodule("attn_drop").keep = keep_mask(graph, params)  # type: ignore[assignment]
+    inputs = graph.prepared(_dgl_graph), (x, x[: graph.num_targets]) if v2 else x
+    out, alpha = functional_call(
+        conv, _tensors(params), inputs, {"get_attention": True}, tie_weights=False
+    )
+    return (out, alpha.squeeze(-1)) if params.return_attention else out

@@ -1,0 +1,1 @@
+"""Numba kernels over compressed sparse rows, behind `fused` and the sparse projection."""

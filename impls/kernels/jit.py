@@ -1,0 +1,61 @@
+"""How kernels are compiled, cached and spread over threads."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+
+# Numba notices an edit to a kernel's own file only, not to the helpers that it inlines.
+_HELPERS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_CACHE = Path(numba.config.CACHE_DIR or user_cache_path("gat-bench"), "kernels")
+_CACHE /= hashlib.sha256(_HELPERS).hexdigest()[:16]
+
+_DTYPES = {4: torch.float32, 8: torch.float64}
+
+inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use. Kernels allocate nothing, so they need no reference counting."""
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    with suppress(RuntimeError):  # nowhere to write: compile in each process instead
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = users_setting
+    return compiled
+
+
+def array(tensor: torch.Tensor) -> np.ndarray:
+    """A tensor's memory in the contiguous form that kernels read."""
+    return np.ascontiguousarray(tensor.numpy(force=True))
+
+
+def empty(like: np.ndarray, *shape: int) -> np.ndarray:
+    """An array that starts on a cache line, which torch ensures and NumPy does not."""
+    return torch.empty(shape, dtype=_DTYPES[like.itemsize]).numpy()
+
+
+def over_blocks(work: Callable[..., None], bounds: np.ndarray, *arguments: Any) -> None:
+    """Call `work(bounds, block, *arguments)` for each block of rows, on torch's thread count.
+
+    Blocks are fixed by the data and write apart, so the thread count cannot change a result.
+    """
+    blocks = range(len(bounds) - 1)
+    if len(blocks) > 1 and (threads := torch.get_num_threads()) > 1:
+        list(_pool(threads).map(lambda block: work(bounds, block, *arguments), blocks))
+    else:
+        for block in blocks:
+            work(bounds, block, *arguments)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads)

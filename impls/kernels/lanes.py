@@ -1,0 +1,205 @@
+"""A SIMD vector type for Numba.
+
+Heads and features are too few, and unknown at compile time, for LLVM to vectorise loops over them.
+`Lanes` is a plain LLVM vector, so one source serves every CPU. Offsets are flat and unchecked.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+NARROW, WIDE = 8, 64
+_I32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _constant(kind: Any, value: float) -> Any:
+    return ir.Constant(kind, [value] * kind.count)
+
+
+def _shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
+    picked = ir.Constant(ir.VectorType(_I32, len(picks)), picks)
+    return builder.shuffle_vector(vector, vector, picked)
+
+
+def _spread(builder: Any, value: Any, width: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, width), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, _I32(0)), [0] * width)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
+
+
+def _masked(builder: Any, verb: str, lanes: Lanes, count: Any, before: list, after: list) -> Any:
+    """LLVM's masked load or store of the first `count` lanes."""
+    steps = ir.Constant(ir.VectorType(_I32, lanes.width), list(range(lanes.width)))
+    mask = builder.icmp_signed("<", steps, _spread(builder, builder.trunc(count, _I32), lanes.width))
+    arguments = [*before, _I32(lanes.dtype.bitwidth // 8), mask, *after]
+    kind = ir.FunctionType(after[0].type if after else ir.VoidType(), [a.type for a in arguments])
+    name = f"llvm.masked.{verb}.v{lanes.width}f{lanes.dtype.bitwidth}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic
+def at(_: Any, array: Any, offset: Any) -> Any:
+    """One element."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values))
+
+    return array.dtype(array, offset), emit
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, count: Any, width: Any) -> Any:
+    """`width` lanes: the first `count` from the array, the rest zero."""
+    lanes = Lanes(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.get_value_type(lanes)
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        return _masked(builder, "load", lanes, values[2], [address], [_constant(kind, 0)])
+
+    return lanes(array, offset, types.intp, width), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+    """Write the first `count` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        address = builder.bitcast(address, values[3].type.as_pointer())
+        _masked(builder, "store", lanes, values[2], [values[3], address], [])
+
+    return types.none(array, offset, types.intp, lanes), emit
+
+
+def _lanewise(build: Callable[..., Any], *operands: Any) -> Any:
+    """Signature and code of an operation on lanes; a scalar operand fills every lane."""
+    lanes = next(operand for operand in operands if isinstance(operand, Lanes))
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vectors = [
+            value
+            if isinstance(kind, Lanes)
+            else _spread(builder, context.cast(builder, value, kind, lanes.dtype), lanes.width)
+            for kind, value in zip(operands, values, strict=True)
+        ]
+        return build(builder, *vectors)
+
+    return lanes(*operands), emit
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=["contract"])  # allows multiply-add
+
+    apply = intrinsic(lambda _, a, b: _lanewise(build, a, b))
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
+        if isinstance(a, Lanes) or isinstance(b, Lanes):
+            return lambda a, b: apply(a, b)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@intrinsic
+def if_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a > b, else `otherwise`."""
+
+    def build(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _lanewise(build, a, b, then, otherwise)
+
+
+@intrinsic
+def repeat(_: Any, lanes: Any) -> Any:
+    """Each lane NARROW times over: one value per head becomes one per feature."""
+    wider = Lanes(lanes.dtype, lanes.width * NARROW)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffle(builder, values[0], [lane // NARROW for lane in range(wider.width)])
+
+    return wider(lanes), emit
+
+
+@intrinsic
+def totals(_: Any, lanes: Any) -> Any:
+    """The sum of each NARROW lanes in a row; a scalar if that is all of them."""
+    groups = lanes.width // NARROW
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (count := vector.type.count) > groups:
+            even, odd = (_shuffle(builder, vector, list(range(i, count, 2))) for i in (0, 1))
+            vector = builder.fadd(even, odd)
+        return vector if groups > 1 else builder.extract_element(vector, _I32(0))
+
+    return (Lanes(lanes.dtype, groups) if groups > 1 else lanes.dtype)(lanes), emit
+
+
+def _exponential(lanes: Lanes, minus: float) -> Any:
+    """exp(x) - minus for x <= 0, accurate to rounding: 2^k (1 + series(r)), x = k ln 2 + r."""
+    bits = lanes.dtype.bitwidth
+    mantissa, bias, terms = {32: (23, 127, 7), 64: (52, 1023, 13)}[bits]
+    ln2_high, ln2_low = 0.693359375, -2.1219444005469058277e-4  # k * ln2_high is exact
+
+    def build(builder: Any, x: Any) -> Any:
+        def number(value: float) -> Any:
+            return _constant(x.type, value)
+
+        def multiply_add(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        floor = number(-bias * math.log(2))  # here 2^k is zero
+        x = builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
+        rounder = number(1.5 * 2**mantissa + bias)  # leaves k + bias in the low bits
+        rounded = multiply_add(x, number(1 / math.log(2)), rounder)
+        k = builder.fsub(rounded, rounder)
+        r = multiply_add(k, number(-ln2_low), multiply_add(k, number(-ln2_high), x))
+        series = number(1 / math.factorial(terms))
+        for term in range(terms - 1, 0, -1):
+            series = multiply_add(series, r, number(1 / math.factorial(term)))
+        integers = ir.VectorType(ir.IntType(bits), lanes.width)
+        power = builder.shl(builder.bitcast(rounded, integers), _constant(integers, mantissa))
+        power = builder.bitcast(power, x.type)
+        return multiply_add(power, builder.fmul(series, r), builder.fsub(power, number(minus)))
+
+    return _lanewise(build, lanes)
+
+
+@intrinsic
+def exp(_: Any, lanes: Any) -> Any:
+    return _exponential(lanes, 0.0)
+
+
+@intrinsic
+def expm1(_: Any, lanes: Any) -> Any:
+    return _exponential(lanes, 1.0)

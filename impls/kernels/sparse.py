@@ -1,0 +1,124 @@
+"""Sparse patterns, and their product with a dense [rows, heads, features] array."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from impls.kernels.jit import empty, kernel, over_blocks
+from impls.kernels.lanes import NARROW, WIDE, at, load, repeat, store
+
+BLOCK_ENTRIES = 1 << 14  # worth handing to a thread, yet small enough to stay in its cache
+
+
+class Rows(NamedTuple):
+    """Row r has entries starts[r]:starts[r + 1]; entry e has a column and a slot for its value."""
+
+    bounds: ndarray  # the rows at which blocks begin
+    starts: ndarray
+    columns: ndarray
+    slots: ndarray
+
+
+def _compress(sorted_rows: ndarray, columns: ndarray, slots: ndarray, count: int) -> Rows:
+    bounds = np.unique(np.array([0, *sorted_rows[BLOCK_ENTRIES::BLOCK_ENTRIES], count], np.int64))
+    starts = np.searchsorted(sorted_rows, np.arange(count + 1))
+    return Rows(bounds, starts, columns.astype(np.uint32), slots.astype(np.uint32))
+
+
+class Pattern:
+    """Where a sparse matrix has entries. Slots number them by row; `order` maps them back."""
+
+    def __init__(self, rows: ndarray, columns: ndarray, shape: tuple[int, int]) -> None:
+        for indices, size in zip((rows, columns), shape, strict=True):
+            if len(indices) and not 0 <= indices.min() <= indices.max() < size:
+                raise IndexError(f"an index lies outside 0 to {size - 1}")
+        self.shape = shape
+        self.order = None if (rows[:-1] <= rows[1:]).all() else np.argsort(rows, kind="stable")
+        if self.order is not None:
+            rows, columns = rows[self.order], columns[self.order]
+        self.by_row = _compress(rows, columns, np.arange(len(rows)), shape[0])
+
+    @cached_property
+    def row_of_slot(self) -> ndarray:
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.by_row.starts))
+
+    @cached_property
+    def by_column(self) -> Rows:
+        columns = self.by_row.columns
+        slots = np.argsort(columns, kind="stable")
+        return _compress(columns[slots], self.row_of_slot[slots], slots, self.shape[1])
+
+
+def multiply(rows: Rows, values: ndarray, dense: ndarray) -> ndarray:
+    """out[r, h] = sum over r's entries of values[slot, h] * dense[column, h]."""
+    out = empty(dense, len(rows.starts) - 1, *dense.shape[1:])
+    over_blocks(multiply_block, *rows, values, dense, out)
+    return out
+
+
+def without_zeros(rows: Rows, values: ndarray) -> Rows:
+    """The entries that survived dropout, for `values` of one column."""
+    kept = Rows(rows.bounds, *(np.empty_like(part) for part in rows[1:]))
+    _copy_nonzero(*rows[1:], values, *kept[1:])
+    return kept
+
+
+@kernel
+def _copy_nonzero(
+    starts: ndarray,
+    columns: ndarray,
+    slots: ndarray,
+    values: ndarray,
+    new_starts: ndarray,
+    new_columns: ndarray,
+    new_slots: ndarray,
+) -> None:
+    count = new_starts[0] = 0
+    for row in range(len(starts) - 1):
+        for e in range(at(starts, row), at(starts, row + 1)):
+            # Write always and advance sometimes: a branch here could not be predicted.
+            new_columns[np.uint64(count)] = at(columns, e)
+            new_slots[np.uint64(count)] = at(slots, e)
+            count += at(values, at(slots, e)) != 0
+        new_starts[row + 1] = count
+
+
+@kernel
+def multiply_block(
+    bounds: ndarray,
+    block: int,
+    starts: ndarray,
+    columns: ndarray,
+    slots: ndarray,
+    values: ndarray,
+    dense: ndarray,
+    out: ndarray,
+) -> None:
+    heads, features = dense.shape[1:]
+    size = heads * features
+    # Three ways to fill the lanes: eight heads of eight features, or 64 or 8 features of one head.
+    packed = heads - heads % NARROW if features == NARROW else 0
+    wide = features - features % WIDE
+    for row in range(bounds[block], bounds[block + 1]):
+        entries = range(at(starts, row), at(starts, row + 1))
+        for h in range(0, packed, NARROW):
+            sums = load(dense, 0, 0, WIDE)
+            for e in entries:
+                weights = repeat(load(values, at(slots, e) * heads + h, NARROW, NARROW))
+                sums = sums + weights * load(dense, at(columns, e) * size + h * NARROW, WIDE, WIDE)
+            store(out, row * size + h * NARROW, WIDE, sums)
+        for h in range(packed, heads):
+            for f in range(h * features, h * features + wide, WIDE):
+                sums = load(dense, 0, 0, WIDE)
+                for e in entries:
+                    weight = at(values, at(slots, e) * heads + h)
+                    sums = sums + weight * load(dense, at(columns, e) * size + f, WIDE, WIDE)
+                store(out, row * size + f, WIDE, sums)
+            for f in range(h * features + wide, (h + 1) * features, NARROW):
+                count, part = (h + 1) * features - f, load(dense, 0, 0, NARROW)
+                for e in entries:
+                    weight = at(values, at(slots, e) * heads + h)
+                    part = part + weight * load(dense, at(columns, e) * size + f, count, NARROW)
+                store(out, row * size + f, count, part)
