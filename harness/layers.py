@@ -5,7 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,6 +14,7 @@ from harness.errors import InputError, describe, suggest
 from impls import BUILT_IN
 
 FAULT_PREFIX = "fault:"
+SHORTCUTS = {"sparse_features", "target_rows", "replay"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Implementation:
     def stock(self) -> "Implementation":
         """The layer as its users run it: its textbook form, whole graph, dense features."""
         layer = getattr(self.layer, "stock", self.layer)
-        return replace(self, layer=layer, supports=self.supports - {"sparse_features", "target_rows"})
+        return Implementation(layer, self.supports - SHORTCUTS)
 
 
 def split_spec(spec: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 T = TypeVar("T")
 Layer = Callable[..., Any]
+Output = Tensor | tuple[Tensor, Tensor]  # the second form under params.return_attention
 
 CAPABILITIES = {
     "sparse_features": "x may be a SparseRows, which works in `x @ w` and `F.linear(x, w)`",
@@ -23,6 +24,7 @@ CAPABILITIES = {
     "v2": "params.attention may be 'v2'",
     "global": "params.attention may be 'global'",
     "float64": "is exact in float64, so float32 accuracy there is a failure",
+    "replay": "does the same torch operations on every call, so they can be recorded and replayed",
     "cuda": "runs on a CUDA device",
 }
 

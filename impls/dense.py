@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
-from impls.contract import Graph, Params, declare, keep_mask
+from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows, project
 from impls.tiles import tiled, whole
 from impls.unmasked import attend_to_all
@@ -19,7 +19,7 @@ def _pick(per_node: Tensor, nodes: Tensor) -> Tensor:
 
 def _attend(
     x: Tensor | SparseRows, graph: Graph, params: Params, *, shortcuts: bool
-) -> Tensor | tuple[Tensor, Tensor]:
+) -> Output:
     z, slope = project(x, params.weight), params.negative_slope  # Wh: [nodes, heads, features]
     values = z if params.value_keep is None else z * params.value_keep
     if params.weight_target is not None:
@@ -70,5 +70,5 @@ def _stock_tensor_size(nodes: int, heads: int, features: int, attention: str) ->
     stock=partial(_attend, shortcuts=False),
     stock_tensor_size=_stock_tensor_size,
 )
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     return _attend(x, graph, params, shortcuts=True)

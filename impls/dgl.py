@@ -8,7 +8,7 @@ from types import ModuleType
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from impls.contract import Graph, Params, declare, keep_mask
+from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows
 
 os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes its choice to the home folder
@@ -59,7 +59,7 @@ def _has_cuda() -> bool:
 
 
 @declare("sparse_features", "target_rows", "return_attention", "v2", "float64", *["cuda"] * _has_cuda())
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     v2 = params.attention == "v2"
     conv = _module(v2, *params.weight.shape, params.negative_slope)
     conv.get_submodule("attn_drop").keep = keep_mask(graph, params)  # type: ignore[assignment]

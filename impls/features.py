@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear
 
-from impls.kernels.jit import array
-from impls.kernels.sparse import Pattern, Rows, multiply, without_zeros
+from impls.kernels.jit import FLOATS, array, call, empty
+from impls.kernels.sparse import Pattern, Rows, multiply
 
 
 @dataclass(eq=False)
@@ -24,7 +25,6 @@ class SparseRows:
 
     pattern: Pattern
     values: Tensor  # [entries, 1], or [entries, heads] where each head has its own input
-    thinned: bool = False  # dropout has zeroed some values
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,7 +39,7 @@ class SparseRows:
         if (start, step) != (0, 1):
             raise IndexError("only the leading rows of sparse features can be taken")
         pattern = _leading(self.pattern, stop)
-        return SparseRows(pattern, self.values[: len(pattern.by_row.slots)], self.thinned)
+        return SparseRows(pattern, self.values[: len(pattern.by_row.slots)])
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         return project(self, weight.unsqueeze(1)).squeeze(1)
@@ -62,8 +62,6 @@ class SparseRows:
     def times(self, rows: Rows, dense: Tensor) -> Tensor:
         """This matrix (`rows` by row) or its transpose (by column), times [any, heads, features]."""
         values, right = array(self.values), array(dense)
-        if values.shape[1] == 1 and self.thinned:
-            rows = without_zeros(rows, values)
         out = multiply(rows, values, right.reshape(len(right), values.shape[1], -1))
         return torch.from_numpy(out.reshape(len(out), *right.shape[1:]))
 
@@ -86,6 +84,29 @@ class _SparseProjection(torch.autograd.Function):
         return None, ctx.x.times(ctx.x.pattern.by_column, d_out)
 
 
+class _NarrowProjection(torch.autograd.Function):
+    """x @ weight through NumPy's BLAS: with few columns, torch's takes several times as long."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _matmul(array(x), array(weight).reshape(len(weight), -1), len(x), *weight.shape[1:])
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor]:
+        x, weight = map(array, ctx.saved_tensors)
+        d_z, matrix = array(d_out).reshape(len(x), -1), weight.reshape(len(weight), -1)
+        d_x = _matmul(d_z, matrix.T, *x.shape) if ctx.needs_input_grad[0] else None
+        return d_x, _matmul(x.T, d_z, *weight.shape)
+
+
+def _matmul(a: np.ndarray, b: np.ndarray, *shape: int) -> Tensor:
+    out = empty(a, *shape)
+    call(np.matmul, a, b, out.reshape(len(a), b.shape[1]))
+    return torch.from_numpy(out)
+
+
 def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
     """W x as [nodes, heads, features], for x of [nodes, in] or [nodes, heads, in]."""
     if isinstance(x, SparseRows):
@@ -94,8 +115,6 @@ def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
         return _SparseProjection.apply(x, weight)
     if x.dim() == 3:
         return torch.einsum("nhi,ihf->nhf", x, weight)
-    inputs, heads, features = weight.shape
-    matrix = weight.reshape(inputs, -1)
-    # MKL multiplies by a narrow matrix four times faster from the left.
-    z = (matrix.T @ x.T).T.contiguous() if heads * features < 16 else x @ matrix
-    return z.view(-1, heads, features)
+    if weight.shape[1] * weight.shape[2] < 32 and x.is_cpu and x.dtype == weight.dtype in FLOATS:
+        return _NarrowProjection.apply(x, weight)
+    return (x @ weight.flatten(1)).unflatten(1, weight.shape[1:])

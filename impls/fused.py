@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from impls.contract import Graph, Params, declare, keep_mask
+from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows, project
 from impls.kernels import attention
-from impls.kernels.jit import array, empty, over_blocks
+from impls.kernels.jit import FLOATS, array, call, empty, over_blocks
 from impls.kernels.sparse import Pattern, multiply
 
 
@@ -21,8 +21,9 @@ from impls.kernels.sparse import Pattern, multiply
     "per_head_dropout",
     "return_attention",
     "float64",
+    "replay",
 )
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     edges = graph.prepared(_pattern)
     z, keep = project(x, params.weight), keep_mask(graph, params)
     learned = params.att_target, params.att_source, params.score_bias
@@ -42,7 +43,7 @@ def _pattern(graph: Graph) -> Pattern:
 
 def _check(z: Tensor, graph: Graph, params: Params, keep: Tensor | None) -> None:
     """The kernels do not check bounds, so a wrong shape must stop here."""
-    if z.dtype not in (torch.float32, torch.float64) or not z.is_cpu:
+    if z.dtype not in FLOATS or not z.is_cpu:
         raise ValueError("fused takes float32 or float64 tensors on the CPU")
     heads, features = z.shape[1:]
     for name, tensor, shape in (
@@ -66,7 +67,7 @@ def _scores_backward(
 ) -> Tensor:
     d_att = np.empty((len(bounds) - 1, *att.shape), z.dtype)
     over_blocks(attention.node_gradients, bounds, z, att, d_scores, d_z, d_att)
-    return torch.from_numpy(d_att[0] if len(d_att) == 1 else d_att.sum(0))
+    return torch.from_numpy(d_att[0]) if len(d_att) == 1 else torch.from_numpy(d_att).sum(0)
 
 
 class _Attend(torch.autograd.Function):
@@ -86,11 +87,11 @@ class _Attend(torch.autograd.Function):
         t = _scores(rows.bounds, z, array(att_target))
         s = _scores(edges.by_column.bounds, z, array(att_source))
         if score_bias is not None:
-            t += array(score_bias)
-        values = z if value_keep is None else np.multiply(z, array(value_keep), empty(z, *z.shape))
-        mask = t[:0] if keep is None else array(keep)
+            call(np.add, t, array(score_bias), t)
+        values = z if value_keep is None else array(projected * value_keep)
         if keep is not None and edges.order is not None:
-            mask = mask.take(edges.order, axis=0)
+            keep = keep.index_select(0, torch.from_numpy(edges.order))
+        mask = t[:0] if keep is None else array(keep)
         alpha, kept = empty(z, 2, len(rows.slots), z.shape[1])
         out = empty(z, len(t), *z.shape[1:])
         over_blocks(attention.attend, *rows, t, s, float(slope), mask, values, alpha, kept, out)
@@ -115,8 +116,8 @@ class _Attend(torch.autograd.Function):
 
         d_z = multiply(columns, kept, d_out)
         if value_keep is not None:
-            d_z *= value_keep
+            call(np.multiply, d_z, value_keep, d_z)
         d_att_target = _scores_backward(rows.bounds, z, att_target, d_t, d_z)
         d_att_source = _scores_backward(columns.bounds, z, att_source, d_s, d_z)
-        d_bias = torch.from_numpy(d_t.sum(0)) if ctx.needs_input_grad[3] else None
+        d_bias = torch.from_numpy(d_t).sum(0) if ctx.needs_input_grad[3] else None
         return torch.from_numpy(d_z), d_att_target, d_att_source, d_bias, None, None, None, None

@@ -4,46 +4,52 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 from torch_geometric.nn import MessagePassing
-from torch_geometric.utils import softmax
 
-from impls.contract import Graph, Params, declare, keep_mask
+from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows, project
+
+
+def scores(z_i: Tensor, z_j: Tensor, params: Params) -> Tensor:
+    """e_ij = LeakyReLU(a . [Wh_i || Wh_j]) for each edge and head."""
+    if params.attention == "v2":  # a . LeakyReLU(W_t h_i + W_s h_j)
+        return (leaky_relu(z_i + z_j, params.negative_slope) * params.att_source).sum(-1)
+    a = torch.cat([params.att_target, params.att_source], dim=-1)
+    e = (torch.cat([z_i, z_j], dim=-1) * a).sum(-1)
+    if params.score_bias is not None:
+        e = e + params.score_bias
+    return leaky_relu(e, params.negative_slope)
+
+
+def softmax(e: Tensor, target: Tensor, targets: int) -> Tensor:
+    """alpha_ij = exp(e_ij) / sum_k exp(e_ik), shifted by each target's largest score."""
+    rows, blank = target[:, None].expand_as(e), e.new_zeros(targets, e.shape[1])
+    largest = (blank - torch.inf).scatter_reduce_(0, rows, e.detach(), "amax")
+    powers = (e - largest.index_select(0, target)).exp()
+    return powers / blank.scatter_add_(0, rows, powers).index_select(0, target)
 
 
 class Attention(MessagePassing):
     def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
 
-    def forward(
-        self, x: Tensor | SparseRows, graph: Graph, params: Params
-    ) -> tuple[Tensor, Tensor]:
-        size = graph.num_nodes, graph.num_targets
+    def forward(self, x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
         z = project(x, params.weight)  # Wh: [nodes, heads, features]
         z_target = z if params.weight_target is None else project(x, params.weight_target)
         ends = z, z_target[: graph.num_targets]
-        alpha = self.edge_updater(graph.edge_index, size=size, z=ends, params=params)
+        seen: list[Tensor] = []
+        out = self.propagate(graph.edge_index, z=ends, graph=graph, params=params, seen=seen)
+        return (out, seen[0]) if params.return_attention else out
 
-        keep = keep_mask(graph, params)
-        values = z if params.value_keep is None else z * params.value_keep
-        weights = alpha if keep is None else alpha * keep
-        return self.propagate(graph.edge_index, size=size, z=(values, None), alpha=weights), alpha
-
-    def edge_update(
-        self, z_i: Tensor, z_j: Tensor, index: Tensor, size_i: int, params: Params
+    def message(
+        self, z_i: Tensor, z_j: Tensor, index: Tensor, graph: Graph, params: Params, seen: list
     ) -> Tensor:
-        """alpha_ij = softmax_j(LeakyReLU(a . [Wh_i || Wh_j])): [edges, heads]"""
-        if params.attention == "v2":  # a . LeakyReLU(W_t h_i + W_s h_j)
-            score = (leaky_relu(z_i + z_j, params.negative_slope) * params.att_source).sum(-1)
-        else:
-            a = torch.cat([params.att_target, params.att_source], dim=-1)
-            score = torch.einsum("ehf,hf->eh", torch.cat([z_i, z_j], dim=-1), a)
-            if params.score_bias is not None:
-                score = score + params.score_bias
-            score = leaky_relu(score, params.negative_slope)
-        return softmax(score, index, num_nodes=size_i)
-
-    def message(self, z_j: Tensor, alpha: Tensor) -> Tensor:
-        """h'_i = sum_j alpha_ij Wh_j"""
+        """alpha_ij Wh_j, which `propagate` sums over j."""
+        alpha = softmax(scores(z_i, z_j, params), index, graph.num_targets)
+        seen.append(alpha)
+        if (keep := keep_mask(graph, params)) is not None:
+            alpha = alpha * keep
+        if params.value_keep is not None:
+            z_j = z_j * params.value_keep[graph.edge_index[0]]
         return alpha.unsqueeze(-1) * z_j
 
 
@@ -61,6 +67,5 @@ _attention = Attention()
     "float64",
     "cuda",
 )
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
-    out, alpha = _attention(x, graph, params)
-    return (out, alpha) if params.return_attention else out
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
+    return _attention(x, graph, params)

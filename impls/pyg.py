@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.func import functional_call
 from torch_geometric.nn import GATConv, GATv2Conv, MessagePassing
 
-from impls.contract import Graph, Params, declare, keep_mask
+from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows
 
 
@@ -24,7 +24,7 @@ def _tensors(params: Params) -> dict[str, Tensor]:
 
 
 @declare("sparse_features", "target_rows", "return_attention", "v2", "float64", "cuda")
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Tensor | tuple[Tensor, Tensor]:
+def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     conv = _module(params.attention == "v2", *params.weight.shape, params.negative_slope)
     whole = isinstance(x, Tensor) and graph.num_targets == graph.num_nodes
     inputs = x if whole else (x, x[: graph.num_targets]), graph.edge_index

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import elu
 
-from impls.kernels.jit import array, kernel
+from impls.kernels.jit import array, call, kernel
 from impls.kernels.lanes import WIDE, expm1, if_above, load, store
 
 
@@ -22,7 +22,7 @@ class _BiasedElu(torch.autograd.Function):
         if x.shape[1:] != bias.shape or x.dtype != bias.dtype:  # the kernel checks no bounds
             raise ValueError(f"the layer returned {x.dtype} {tuple(x.shape)}")
         out = x.new_empty(x.shape[0], bias.numel())
-        _forward(array(x), array(bias), out.numpy())
+        call(_forward, array(x), array(bias), out.numpy())
         ctx.save_for_backward(out)
         ctx.shape = x.shape
         return out
@@ -31,7 +31,7 @@ class _BiasedElu(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         (out,) = ctx.saved_tensors
         d_x, d_bias = out.new_empty(ctx.shape), out.new_empty(ctx.shape[1:])
-        _backward(array(out), array(d_out), d_x.numpy(), d_bias.numpy())
+        call(_backward, array(out), array(d_out), d_x.numpy(), d_bias.numpy())
         return d_x, d_bias
 
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 from torch.optim.adam import adam
 
 from harness.data.dataset import Dataset
 from harness.layers import Implementation
+from harness.training.loss import cross_entropy
 from harness.training.masks import SharedMasks
 from harness.training.model import Model
 from harness.training.recipe import Settings
+from harness.training.replay import Replay
 from harness.training.stopping import Stopping
 
 
@@ -41,20 +42,33 @@ class Trainer:
         self.settings, self.split, self.steps = settings, dataset.split(seed), 0
         self.model = Model(impl, dataset, settings, masks(seed, dtype, device))
         self._train, self._val = (
-            (self.model.field(nodes), torch.as_tensor(dataset.labels[nodes], device=device))
+            (self.model.field(nodes), dataset.labels[nodes])
             for nodes in (self.split.train, self.split.val)
         )
         parameters = self.model.parameters
         self._means = [torch.zeros_like(tensor) for tensor in parameters]
         self._squares = [torch.zeros_like(tensor) for tensor in parameters]
         self._counts = [torch.zeros((), device=device) for _ in parameters]
+        replays = "replay" in impl.supports and device == "cpu"
+        self._run_step = Replay(self._step) if replays else self._step
+        self._run_validation = Replay(self._validation) if replays else self._validation
 
     def step(self) -> None:
+        self._run_step()
+        self.model.masks.advance()
+        self.steps += 1
+
+    def validate(self) -> tuple[float, float]:
+        """Accuracy in percent, and loss."""
+        accuracy, loss = self._run_validation().tolist()
+        return accuracy, loss
+
+    def _step(self) -> None:
         field, labels = self._train
         parameters = self.model.parameters
-        loss = cross_entropy(self.model.logits(field, epoch=self.steps), labels)
-        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        self.steps += 1
+        logits = self.model.logits(field, training=True)
+        _, d_logits = cross_entropy(logits, labels)
+        gradients = torch.autograd.grad(logits, parameters, d_logits, materialize_grads=True)
         with torch.no_grad():  # torch's Adam, without the Optimizer class and its cost per call
             adam(
                 parameters,
@@ -73,13 +87,10 @@ class Trainer:
                 weight_decay=self.settings.weight_decay,
             )
 
-    def validate(self) -> tuple[float, float]:
-        """Accuracy in percent, and loss."""
+    def _validation(self) -> np.ndarray:
         field, labels = self._val
         with torch.no_grad():
-            logits = self.model.logits(field)
-            correct = int((logits.argmax(1) == labels).sum())
-            return 100 * correct / len(labels), cross_entropy(logits, labels).item()
+            return cross_entropy(self.model.logits(field), labels)[0]
 
     def fit(self) -> History:
         """Train until the recipe stops, and leave the model with the kept weights."""

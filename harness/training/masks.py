@@ -10,7 +10,7 @@ import torch
 from numpy import uint32, uint64
 from torch import Tensor
 
-from impls.kernels.jit import inlined, kernel
+from impls.kernels.jit import call, inlined, kernel
 
 
 def places(ids: np.ndarray, *shape: int) -> np.ndarray:
@@ -22,18 +22,23 @@ def places(ids: np.ndarray, *shape: int) -> np.ndarray:
 class SharedMasks:
     def __init__(self, seed: int, dtype: torch.dtype, device: str) -> None:
         self.seed, self.dtype, self.device = seed, dtype, device
+        self._epoch = np.zeros(1, uint32)  # an array, so that a replay sees it advance
 
-    def draw(self, purpose: str, epoch: int, where: np.ndarray, rate: float) -> Tensor:
+    def advance(self) -> None:
+        self._epoch += 1
+
+    def draw(self, purpose: str, where: np.ndarray, rate: float) -> Tensor:
         """0 with probability `rate`, else 1 / (1 - rate), for each of the places `where`."""
         mask = torch.empty(where.shape, dtype=self.dtype)
-        _fill(where.ravel(), _stream(self.seed, purpose), epoch, rate, mask.numpy().ravel())
+        stream = _stream(self.seed, purpose)
+        call(_fill, where.ravel(), stream, self._epoch, rate, mask.numpy().ravel())
         return mask if self.device == "cpu" else mask.to(self.device)
 
 
 class TorchMasks(SharedMasks):
     """What `F.dropout` draws, for timing the stock cost."""
 
-    def draw(self, purpose: str, epoch: int, where: np.ndarray, rate: float) -> Tensor:
+    def draw(self, purpose: str, where: np.ndarray, rate: float) -> Tensor:
         mask = torch.empty(where.shape, dtype=self.dtype, device=self.device)
         return mask.bernoulli_(1 - rate).div_(1 - rate)
 
@@ -52,8 +57,8 @@ def _mix(x: uint32) -> uint32:
 
 
 @kernel
-def _fill(where: np.ndarray, stream: int, epoch: int, rate: float, out: np.ndarray) -> None:
-    first = _mix(uint32(uint32(stream) + _mix(uint32(epoch))))
+def _fill(where: np.ndarray, stream: int, epoch: np.ndarray, rate: float, out: np.ndarray) -> None:
+    first = _mix(uint32(uint32(stream) + _mix(epoch[0])))
     second = _mix(uint32(uint32(uint64(stream) >> uint64(32)) ^ first))
     threshold, scale = uint32(rate * 2.0**32), out.dtype.type(1 / (1 - rate))
     for k in range(len(out)):

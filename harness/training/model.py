@@ -47,16 +47,16 @@ class Model:
         return Field(hops, x, rows)
 
     def logits(
-        self, field: Field, epoch: int | None = None, attention: list[Tensor] | None = None
+        self, field: Field, training: bool = False, attention: list[Tensor] | None = None
     ) -> Tensor:
-        """With an `epoch`, under that epoch's dropout. A list for `attention` gets each layer's."""
+        """The wanted nodes' class scores. A list for `attention` gets each layer's."""
         x = field.x
         for depth, hop in enumerate(field.hops):
             params = self._params(depth)
             params.return_attention = attention is not None
-            if epoch is not None:
-                x = self._drop_input(x, field, depth, epoch)
-                self._add_masks(params, hop, depth, epoch)
+            if training:
+                x = self._drop_input(x, field, depth)
+                self._add_masks(params, hop, depth)
             if isinstance(x, SparseRows) and "sparse_features" not in self.impl.supports:
                 x = x.to_dense()
             out = self.impl.layer(x, hop.graph, params)
@@ -81,7 +81,7 @@ class Model:
         return params
 
     def _drop_input(
-        self, x: Tensor | SparseRows, field: Field, depth: int, epoch: int
+        self, x: Tensor | SparseRows, field: Field, depth: int
     ) -> Tensor | SparseRows:
         rate = self.settings.hidden_dropout if depth else self.settings.input_dropout
         if not rate:
@@ -89,20 +89,20 @@ class Model:
         inputs, heads, _ = self.shapes[depth]
         copies = heads if self.settings.per_head_dropout else 1
         if isinstance(x, SparseRows):
-            keep = self.masks.draw(f"input {depth}", epoch, field.entry_places(copies), rate)
-            return SparseRows(x.pattern, keep.mul_(x.values), thinned=True)
+            keep = self.masks.draw(f"input {depth}", field.entry_places(copies), rate)
+            return SparseRows(x.pattern, keep.mul_(x.values))
         shape = (copies, inputs) if copies > 1 else (inputs,)
-        keep = self.masks.draw(f"input {depth}", epoch, field.hops[depth].places("nodes", *shape), rate)
+        keep = self.masks.draw(f"input {depth}", field.hops[depth].places("nodes", *shape), rate)
         return keep * (x[:, None] if copies > 1 else x)
 
-    def _add_masks(self, params: Params, hop: Hop, depth: int, epoch: int) -> None:
+    def _add_masks(self, params: Params, hop: Hop, depth: int) -> None:
         _, heads, features = self.shapes[depth]
         if rate := self.settings.attention_dropout:
             params.dropout = rate
-            params.keep = self.masks.draw(f"attention {depth}", epoch, hop.places("edges", heads), rate)
+            params.keep = self.masks.draw(f"attention {depth}", hop.places("edges", heads), rate)
         if rate := self.settings.value_dropout:
             where = hop.places("nodes", heads, features)
-            params.value_keep = self.masks.draw(f"values {depth}", epoch, where, rate)
+            params.value_keep = self.masks.draw(f"values {depth}", where, rate)
 
     def _merge(self, out: Tensor, depth: int) -> Tensor:
         bias = self.weights[depth].get("bias", self._zeros[depth])

@@ -1,10 +1,11 @@
-"""How kernels are compiled, cached and spread over threads."""
+"""How kernels are compiled, cached, called and spread over threads."""
 
 import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ _HELPERS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _CACHE = Path(numba.config.CACHE_DIR or user_cache_path("gat-bench"), "kernels")
 _CACHE /= hashlib.sha256(_HELPERS).hexdigest()[:16]
 
-_DTYPES = {4: torch.float32, 8: torch.float64}
+FLOATS = torch.float32, torch.float64
 
+tape: ContextVar[list[Callable[[], Any]] | None] = ContextVar("tape", default=None)
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
 
 
@@ -35,12 +37,19 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def array(tensor: torch.Tensor) -> np.ndarray:
     """A tensor's memory in the contiguous form that kernels read."""
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    return tensor.contiguous().numpy(force=True)
 
 
 def empty(like: np.ndarray, *shape: int) -> np.ndarray:
     """An array that starts on a cache line, which torch ensures and NumPy does not."""
-    return torch.empty(shape, dtype=_DTYPES[like.itemsize]).numpy()
+    return torch.empty(shape, dtype=FLOATS[like.dtype == np.float64]).numpy()
+
+
+def call(work: Callable[..., Any], *arguments: Any) -> None:
+    """Do work on arrays, in place. Work done any other way would be missing from a replay."""
+    work(*arguments)
+    if (calls := tape.get()) is not None:
+        calls.append(partial(work, *arguments))
 
 
 def over_blocks(work: Callable[..., None], bounds: np.ndarray, *arguments: Any) -> None:
@@ -50,10 +59,10 @@ def over_blocks(work: Callable[..., None], bounds: np.ndarray, *arguments: Any) 
     """
     blocks = range(len(bounds) - 1)
     if len(blocks) > 1 and (threads := torch.get_num_threads()) > 1:
-        list(_pool(threads).map(lambda block: work(bounds, block, *arguments), blocks))
+        call(lambda: list(_pool(threads).map(lambda k: work(bounds, k, *arguments), blocks)))
     else:
         for block in blocks:
-            work(bounds, block, *arguments)
+            call(work, bounds, block, *arguments)
 
 
 @cache

@@ -58,33 +58,6 @@ def multiply(rows: Rows, values: ndarray, dense: ndarray) -> ndarray:
     return out
 
 
-def without_zeros(rows: Rows, values: ndarray) -> Rows:
-    """The entries that survived dropout, for `values` of one column."""
-    kept = Rows(rows.bounds, *(np.empty_like(part) for part in rows[1:]))
-    _copy_nonzero(*rows[1:], values, *kept[1:])
-    return kept
-
-
-@kernel
-def _copy_nonzero(
-    starts: ndarray,
-    columns: ndarray,
-    slots: ndarray,
-    values: ndarray,
-    new_starts: ndarray,
-    new_columns: ndarray,
-    new_slots: ndarray,
-) -> None:
-    count = new_starts[0] = 0
-    for row in range(len(starts) - 1):
-        for e in range(at(starts, row), at(starts, row + 1)):
-            # Write always and advance sometimes: a branch here could not be predicted.
-            new_columns[np.uint64(count)] = at(columns, e)
-            new_slots[np.uint64(count)] = at(slots, e)
-            count += at(values, at(slots, e)) != 0
-        new_starts[row + 1] = count
-
-
 @kernel
 def multiply_block(
     bounds: ndarray,
