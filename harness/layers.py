@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import linecache
 import sys
 import traceback
 from collections.abc import Callable
@@ -39,26 +40,30 @@ class Implementation:
 
 
 def split_spec(spec: str) -> tuple[str, str]:
-    """The module or file, and the function. Refuses what is plainly wrong, importing nothing."""
+    """The module or file, and the function."""
     if spec in BUILT_IN:
         return f"impls.{spec}", "layer"
     if spec.startswith(FAULT_PREFIX):
-        return "harness.agreement.faults", spec.removeprefix(FAULT_PREFIX).replace("-", "_")
+        return "harness.agreement.faults", spec.removeprefix(FAULT_PREFIX)
     where, _, function = spec.rpartition(":")
     if not where or not function.isidentifier():
         if spec.endswith(".py"):
             raise InputError(f"name the function too, as in {spec}:layer")
         forms = "FILE.py:FUNCTION or package.module:FUNCTION"
         raise InputError(f"unknown implementation {spec!r}: give {forms}, or {suggest(spec, BUILT_IN)}")
+    return where, function
+
+
+def check_spec(spec: str) -> None:
+    where, _ = split_spec(spec)
     if where.endswith(".py") and not Path(where).is_file():
         raise InputError(f"the layer file {where} does not exist")
-    return where, function
 
 
 def import_source(where: str) -> ModuleType:
     if not where.endswith(".py"):
         return importlib.import_module(where)
-    path = Path(where).resolve()
+    path = Path(where).absolute()
     name = f"gat_layer_{path.stem}_{abs(hash(path)):x}"  # two files may share a name
     if name not in sys.modules:
         sys.path.insert(0, str(path.parent))  # as when it is run: its neighbours can be imported
@@ -73,32 +78,40 @@ def import_source(where: str) -> ModuleType:
     return sys.modules[name]
 
 
-def load_layer(spec: str) -> Implementation:
+def load_layer(spec: str, copy: str | None = None) -> Implementation:
+    """`copy` is a folder that holds the layer's files, in place of where `spec` says they are."""
     where, function = split_spec(spec)
+    if copy and where.endswith(".py"):
+        where = str(Path(copy, Path(where).name))
+    elif copy and copy not in sys.path:
+        sys.path.insert(0, copy)
     try:
         module = import_source(where)
     except (Exception, SystemExit) as error:
         if spec in BUILT_IN:
             raise InputError(describe(error).partition(": ")[2]) from None
         raise InputError(f"{where} cannot be loaded: {describe(error)}{users_line(error)}") from None
-    layer = getattr(module, function, None)
+    members = module.FAULTS if spec.startswith(FAULT_PREFIX) else vars(module)
+    layer: Any = members.get(function)
     if not callable(layer):
-        names = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
+        names = [name for name, value in members.items() if callable(value) and name[0] != "_"]
         raise InputError(f"{where} has no function {function!r}; {suggest(function, names)}")
     return Implementation.of(layer)
 
 
-def is_users_file(filename: str) -> bool:
-    """Neither a library, nor Python's own, nor part of the harness."""
-    path = Path(filename)
-    foreign = (Path(traceback.__file__).parent, Path(__file__).parent)
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return path.is_file() and not installed and not any(map(path.is_relative_to, foreign))
-
-
 def users_line(error: BaseException) -> str:
     """Where the user's own code last was when `error` arose, as words to append."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if is_users_file(f.filename)]
-    if not frames:
-        return ""
-    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno}: {frames[-1].line})"
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    return place_in_users_code(frames[::-1])
+
+
+def place_in_users_code(frames: list[tuple[str, int]]) -> str:
+    """The first of these (file, line) pairs outside libraries, Python and the harness."""
+    foreign = Path(traceback.__file__).parent, Path(__file__).parent
+    for file, line in frames:
+        path = Path(file)
+        generated = path.name.startswith(("torch_geometric.", "impls."))  # PyG's templates
+        installed = generated or {"site-packages", "dist-packages"} & set(path.parts)
+        if path.is_file() and not installed and not any(map(path.is_relative_to, foreign)):
+            return f" ({path.name}, line {line}: {linecache.getline(file, line).strip()})"
+    return ""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order
 
 from harness.data.splits import Split, random_split
 
@@ -55,12 +56,21 @@ class Dataset:
             digest.update(np.ascontiguousarray(part, "<i8").tobytes())
         return digest.hexdigest()[:16]
 
-    def part(self, nodes: np.ndarray) -> "Dataset":
-        """The graph among these nodes, without a fixed split."""
-        position = np.full(self.num_nodes, -1)
-        position[nodes] = np.arange(len(nodes))
-        edges = position[self.edges]
-        edges = edges[:, (edges >= 0).all(0)]
+    def within(self, max_nodes: int, max_edges: int) -> "Dataset":
+        """The graph or, if it is larger than this, a part of it that keeps neighbours together."""
+        if self.num_nodes <= max_nodes and self.edges.shape[1] <= max_edges:
+            return self
+        labelled, size = np.flatnonzero(self.labels >= 0), (self.num_nodes,) * 2
+        adjacency = sparse.csr_array((np.ones(self.edges.shape[1], bool), self.edges), size)
+        near, _ = breadth_first_order(adjacency, labelled[0], directed=False)
+        # Some nodes of the commonest class come first, so that the part can always be split.
+        seeds = np.flatnonzero(self.labels == np.bincount(self.labels[labelled]).argmax())[:10]
+        order = np.concatenate([seeds, labelled[:50], near, np.arange(self.num_nodes)])
+        order = order[np.sort(np.unique(order, return_index=True)[1])]
+        edges = order.argsort()[self.edges]
+        edges_among_first = np.bincount(edges.max(0), minlength=self.num_nodes).cumsum()
+        count = min(max_nodes, int(np.searchsorted(edges_among_first, max_edges, side="right")))
+        nodes, edges = order[:count], edges[:, edges.max(0) < count]
         return Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
 
     def with_dense_features(self) -> "Dataset":

@@ -17,10 +17,6 @@ from harness.training.replay import Replay
 from harness.training.stopping import Stopping
 
 
-class DivergedError(ArithmeticError):
-    pass
-
-
 @dataclass
 class History:
     accuracy: list[float]  # on the validation nodes, in percent, after each step
@@ -63,6 +59,10 @@ class Trainer:
         accuracy, loss = self._run_validation().tolist()
         return accuracy, loss
 
+    def epoch(self) -> tuple[float, float]:
+        self.step()
+        return self.validate()
+
     def _step(self) -> None:
         field, labels = self._train
         parameters = self.model.parameters
@@ -96,10 +96,9 @@ class Trainer:
         """Train until the recipe stops, and leave the model with the kept weights."""
         stopping, history, kept = Stopping(self.settings), History([], [], 0), []
         while not stopping.done:
-            self.step()
-            accuracy, loss = self.validate()
+            accuracy, loss = self.epoch()
             if not math.isfinite(loss):
-                raise DivergedError(f"the validation loss is {loss} after epoch {self.steps}")
+                raise FloatingPointError(f"the validation loss is {loss} after epoch {self.steps}")
             history.accuracy.append(accuracy)
             history.loss.append(loss)
             if stopping.keeps(accuracy, loss):

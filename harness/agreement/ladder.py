@@ -1,0 +1,201 @@
+"""The agreement ladder: each rung holds a layer against the oracle, from sums to training."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from harness.agreement import dropout, lockstep, probes
+from harness.agreement.diagnosis import diagnose
+from harness.agreement.findings import Findings, Rung
+from harness.agreement.probes import Probe
+from harness.agreement.shrink import counterexample, shrink
+from harness.agreement.trial import LayerError, Trial
+from harness.data.dataset import Dataset, assemble
+from harness.errors import describe
+from harness.layers import Implementation, users_line
+from harness.training.recipe import Settings, load_recipe
+
+RATES = (0.6, 0.25)
+SMALL_ENOUGH_FOR_N_SQUARED = 300
+
+
+def climb(
+    impl: Implementation,
+    seed: int = 0,
+    dataset: Dataset | None = None,
+    settings: Settings | None = None,
+    device: str = "cpu",
+) -> Findings:
+    """With a data set and recipe, check what they will use; without, all that the layer declares."""
+    if settings is None:
+        variants = ["masked", *sorted(impl.supports & {"v2", "global"})]
+        settings = load_recipe("paper", changes=["max_epochs=20"]).settings
+    else:
+        variants = [settings.attention]
+    rng = np.random.default_rng(seed)
+    graph = lockstep.manageable(dataset, settings.attention) if dataset else _toy_dataset(rng)
+    suite = [probe for variant in variants for probe in _suite(rng, impl, variant, device)]
+    if dataset:
+        suite.append(_dataset_probe(graph, settings.attention))
+
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)  # for layers that draw their own masks
+        ladder = _Ladder(impl, rng, device)
+        ladder.rung("probes", "output", probes.hand_checked())
+        ladder.rung("outputs", "output", suite)
+        ladder.attention(suite)
+        ladder.rung("gradients", "gradients", [probe for probe in suite if probe.smooth])
+        ladder.dropout([probe for probe in suite if probe.params.attention != "global"])
+        ladder.lockstep(graph, settings, whole=dataset is None or graph is dataset)
+        return ladder.conclude()
+
+
+def _suite(rng: np.random.Generator, impl: Implementation, variant: str, device: str) -> Iterator[Probe]:
+    supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
+    for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
+        if variant != "global" or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
+            yield probes.off_kink(rng, probes.as_variant(rng, probe, variant))
+
+
+@lru_cache(maxsize=4)
+def _dataset_probe(dataset: Dataset, variant: str) -> Probe:
+    rng, x = np.random.default_rng(0), dataset.with_dense_features().features
+    x = x / (np.abs(x).max() or 1)
+    x[~x.any(1), 0] = 1  # a featureless node would score exactly zero, on the LeakyReLU's kink
+    probe = probes.on_graph(rng, dataset.name, x, dataset.edges_with_loops, 8, 8)
+    return probes.off_kink(rng, probes.as_variant(rng, probe, variant))
+
+
+def _toy_dataset(rng: np.random.Generator) -> Dataset:
+    x, edges = rng.normal(size=(40, 6)), rng.integers(40, size=(2, 120))
+    return assemble("a random graph", x, edges, np.arange(40) % 3, directed=True)
+
+
+class _Ladder:
+    def __init__(self, impl: Implementation, rng: np.random.Generator, device: str) -> None:
+        self.impl, self.rng, self.findings = impl, rng, Findings()
+        self.trials = [Trial(impl.layer, device=device), *self._float64_trial(device)]
+        self.first_failure: tuple[str, Trial, Probe] | None = None
+        self.draws_own_mask = False
+
+    def _float64_trial(self, device: str) -> list[Trial]:
+        """A layer may work in float32 only, unless it declares otherwise."""
+        trial = Trial(self.impl.layer, torch.float64, device=device, exact=True)
+        if "float64" in self.impl.supports:
+            return [trial]
+        probe = next(probes.small(self.rng))
+        try:
+            Trial(self.impl.layer, device=device).run(probe)
+        except LayerError:
+            return [trial]  # it is broken in float32 too, which the rungs will say
+        try:
+            error = trial.gap(probe).error
+        except LayerError:
+            self.findings.notes.append("It does not run in float64, so it is checked in float32.")
+            return []
+        if 1e-13 < error < 1e-4:
+            self.findings.notes.append("It has float32 accuracy in float64, and is held to that.")
+            return [replace(trial, exact=False)]
+        return [trial]
+
+    def rung(self, name: str, wants: str, suite: Iterable[Probe]) -> Rung:
+        """Stops at a wrong value, but goes on past an exception: a value says more."""
+        rung = self._add(name)
+        for probe in suite:
+            for trial in self._trials_for(probe, wants):
+                where = f"on {probe.name}, in {trial.dtype_name}"
+                try:
+                    gap = trial.gap(probe)
+                except LayerError as error:
+                    rung.status, rung.detail = "failed", rung.detail or f"{where}, {error}"
+                    continue
+                rung.cases += 1
+                if not gap.ok:
+                    size = f"off by {gap.error:.1e} (tolerance {gap.tolerance:.1e})"
+                    wrong = f"the {gap.quantity} is {size if gap.error < np.inf else 'not finite'}"
+                    rung.status, rung.detail = "failed", f"{where}, {wrong}"
+                    self.first_failure = self.first_failure or (name, trial, probe)
+                    return rung
+                rung.errors[trial.dtype_name] = max(gap.error, rung.errors.get(trial.dtype_name, 0))
+        return rung
+
+    def _trials_for(self, probe: Probe, wants: str) -> Iterator[Trial]:
+        forms = [self.impl.layer]
+        if self.impl.stock().layer is not self.impl.layer and len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
+            forms.append(self.impl.stock().layer)
+        return (replace(trial, layer=form, wants=wants) for form in forms for trial in self.trials)
+
+    def _add(self, name: str, not_run: str = "") -> Rung:
+        rung = Rung(name=name, status="not run" if not_run else "passed", detail=not_run)
+        self.findings.rungs.append(rung)
+        return rung
+
+    def attention(self, suite: list[Probe]) -> None:
+        suite = [probe for probe in suite if probe.params.attention != "global"]
+        if "return_attention" not in self.impl.supports:
+            self._add("attention", "the layer does not declare return_attention")
+        elif not suite:
+            self._add("attention", "global attention has no weights per edge")
+        else:
+            self.rung("attention", "attention", suite)
+
+    def dropout(self, suite: list[Probe]) -> None:
+        """Exact where the layer uses `keep`; by its distribution where it draws its own mask."""
+        trial, probe = self.trials[0], dropout.revealing(self.rng, RATES[0])
+        try:
+            first, second = (trial.run(probe)["output"] for _ in range(2))
+            self.draws_own_mask = not torch.allclose(first, second, atol=1e-4, equal_nan=True)
+        except LayerError:
+            pass  # the exact check will say so
+        if not self.draws_own_mask:
+            masked = []
+            for number, probe in enumerate(p for p in suite if len(p.x) <= 1100):
+                rate = (*RATES, 0.9)[number % 3]
+                keep = probes.keep(self.rng, rate, probe.edge_index.shape[1], probe.params.weight.shape[1])
+                masked.append(probe.changed(dropout=rate, keep=keep))
+            masked = [probe for probe in masked if probe.smooth and probe.params.keep.any()]  # type: ignore[union-attr]
+            self.rung("dropout", "gradients", masked or [probe])
+            return
+        rung = self._add("dropout")
+        rung.detail = "draws its own mask, which is checked by its distribution"
+        for rate in RATES:
+            try:
+                flaw = next(dropout.own_mask_flaws(trial, self.rng, rate), None)
+            except LayerError as error:
+                flaw = str(error)
+            rung.cases += 1
+            if flaw:
+                rung.status, rung.detail = "failed", f"at dropout {rate}, {flaw}"
+                return
+
+    def lockstep(self, dataset: Dataset, settings: Settings, whole: bool) -> None:
+        if not self.trials[-1].exact:
+            self._add("lockstep", "it needs float64 accuracy")
+            return
+        if self.draws_own_mask:
+            settings = settings.model_copy(update={"attention_dropout": 0.0})
+        rung = self._add("lockstep")
+        try:
+            epochs, difference = lockstep.lockstep(self.impl, dataset, settings, self.trials[0].device)
+        except (Exception, SystemExit) as error:
+            rung.status, rung.detail = "failed", f"it raised {describe(error)}{users_line(error)}"
+            return
+        part = "" if whole else f"{dataset.num_nodes:,} nodes of "
+        rung.cases, rung.detail = 1, f"{epochs} epochs on {part}{dataset.name}"
+        rung.detail += ", without attention dropout" if self.draws_own_mask else ""
+        if difference <= lockstep.TOLERANCE:
+            rung.errors["float64"] = difference
+        else:
+            rung.status = "failed"
+            rung.detail = f"the validation loss is off by {difference:.1e} in {rung.detail}"
+
+    def conclude(self) -> Findings:
+        if self.first_failure:
+            name, trial, probe = self.first_failure
+            probe = shrink(trial, probe)
+            self.findings.counterexample = counterexample(name, trial, probe)
+            self.findings.fault = diagnose(trial, probe)
+        return self.findings

@@ -1,0 +1,172 @@
+"""One call of a layer on one probe, compared with the oracle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from harness.agreement.oracle import solve
+from harness.agreement.probes import Probe
+from harness.errors import describe
+from harness.layers import users_line
+from impls.contract import Graph, Params
+
+LEARNED = ("weight", "weight_target", "att_target", "att_source", "score_bias")
+MARGIN = 16  # how many times the float32 oracle's own error a layer may have
+FLOAT64_GAIN = 1e-5  # float64 must be this much closer; rounding alone would give 2e-9
+EPSILON = torch.finfo(torch.float32).eps
+Values = dict[str, Tensor]
+
+
+class LayerError(Exception):
+    """The layer gave no usable answer."""
+
+
+@dataclass
+class Gap:
+    """The quantity that came nearest to its tolerance, or went furthest past it."""
+
+    quantity: str
+    expected: Tensor
+    actual: Tensor
+    error: float  # relative to the quantity's scale
+    tolerance: float
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tolerance
+
+
+@dataclass(frozen=True)
+class Trial:
+    layer: Callable[..., Any]
+    dtype: torch.dtype = torch.float32
+    wants: str = "output"  # or "attention", or "gradients"
+    device: str = "cpu"
+    exact: bool = False  # hold the layer to float64 accuracy
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    def run(self, probe: Probe) -> Values:
+        """Call the layer on copies, and see that it answers in form and leaves them alone."""
+        tensors = {k: v for k, v in vars(probe.params).items() if isinstance(v, Tensor)}
+        tensors = {k: v.to(self.device, self.dtype) for k, v in {"x": probe.x, **tensors}.items()}
+        tensors["edge_index"] = probe.edge_index.to(self.device)
+        given = {k: v.clone(memory_format=torch.contiguous_format) for k, v in tensors.items()}
+        learned = {k: given[k].requires_grad_() for k in _learned(probe) if self.wants == "gradients"}
+
+        graph = Graph(given["edge_index"], len(probe.x), probe.targets)
+        fields: dict[str, Any] = {k: v for k, v in given.items() if k not in ("x", "edge_index")}
+        params = replace(probe.params, **fields, return_attention=self.wants == "attention")
+        if params.attention == "uniform" and self.layer is not _oracle:
+            params.attention = "masked"  # to a layer, uniform attention is vectors of zeros
+        x = _sparse(given["x"]) if probe.sparse and self.layer is not _oracle else given["x"]
+        try:
+            with torch.set_grad_enabled(bool(learned)):
+                values = self._unpack(self.layer(x, graph, params), graph, probe)
+            if learned:
+                values |= _gradients(values["output"], learned)
+        except LayerError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise LayerError(f"it raised {describe(error)}{users_line(error)}") from error
+
+        after = {**vars(params), "x": given["x"], "edge_index": graph.edge_index}
+        for name, before in tensors.items():
+            if not isinstance(after[name], Tensor) or not torch.equal(after[name], before):
+                raise LayerError(f"it changed its input {name}; work on a copy")
+        return {name: value.detach().to("cpu", torch.float64) for name, value in values.items()}
+
+    def _unpack(self, answer: Any, graph: Graph, probe: Probe) -> Values:
+        heads, features = probe.params.weight.shape[1:]
+        forms = {"output": ("nodes, heads, features", (graph.num_targets, heads, features))}
+        if self.wants == "attention":
+            forms["attention"] = "edges, heads", (probe.edge_index.shape[1], heads)
+            if not isinstance(answer, tuple) or len(answer) != 2:
+                raise LayerError("it did not return (output, attention) when asked to")
+        values = dict(zip(forms, answer if len(forms) > 1 else [answer], strict=True))
+        for name, (meaning, shape) in forms.items():
+            value = values[name]
+            if not isinstance(value, Tensor) or not value.is_floating_point():
+                kind = value.dtype if isinstance(value, Tensor) else type(value).__name__
+                raise LayerError(f"it returned {kind}, not a floating-point tensor")
+            if value.shape != shape:
+                found = f"its {name} has shape {list(value.shape)}"
+                raise LayerError(f"{found}, but must be [{meaning}] = {list(shape)}")
+        return values
+
+    def gap(self, probe: Probe, actual: Values | None = None) -> Gap:
+        actual = actual or self.run(probe)
+        gaps = []
+        for name, (expected, scale, tolerance) in _reference(probe, self.wants).items():
+            error = float((actual[name] - expected).abs().nan_to_num(torch.inf, torch.inf).max())
+            allowed = tolerance * (FLOAT64_GAIN if self.exact else 1)
+            gaps.append(Gap(name, expected, actual[name], error / scale, allowed / scale))
+        if not gaps[0].ok:  # a wrong output explains wrong gradients
+            return gaps[0]
+        return max(gaps, key=lambda gap: gap.error / gap.tolerance)
+
+
+def _learned(probe: Probe) -> list[str]:
+    unused = {"v2": ["att_target"], "uniform": ["att_target", "att_source", "score_bias"]}
+    names = [name for name in LEARNED if name not in unused.get(probe.params.attention, [])]
+    names = [name for name in names if getattr(probe.params, name) is not None]
+    return names if probe.sparse else ["x", *names]
+
+
+def _gradients(output: Tensor, learned: Values) -> Values:
+    if not output.requires_grad:
+        raise LayerError("its output has no gradient: it is detached from the inputs")
+    direction = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).to(output)
+    found = torch.autograd.grad(output, [*learned.values()], direction, materialize_grads=True)
+    return {f"gradient of {name}": value for name, value in zip(learned, found, strict=True)}
+
+
+def _sparse(x: Tensor) -> Any:
+    from impls.features import SparseRows
+    from impls.kernels.sparse import Pattern
+
+    by_head = x if x.dim() == 3 else x[:, None]
+    rows, columns = by_head.any(1).nonzero().T
+    pattern = Pattern(rows.numpy(), columns.numpy(), (len(x), x.shape[-1]))
+    return SparseRows(pattern, by_head[rows, :, columns])
+
+
+def _oracle(x: Tensor, graph: Graph, params: Params) -> Any:
+    out, alpha, _ = solve(x, graph, params)
+    return (out, alpha) if params.return_attention else out
+
+
+def _reference(probe: Probe, wants: str) -> dict[str, tuple[Tensor, float, float]]:
+    """For each quantity: its float64 value, its scale, and the error allowed in float32."""
+    if wants not in probe.memo:
+        right = Trial(_oracle, torch.float64, wants).run(probe)
+        # One float32 result can be lucky. Inputs that are off by a rounding give more samples.
+        generator = torch.Generator().manual_seed(0)
+        rounded = [Trial(_oracle, wants=wants).run(_jitter(probe, generator)) for _ in range(3)]
+        sizes = {name: float(value.abs().max()) or 1e-30 for name, value in right.items()}
+        gradient_size = max((v for k, v in sizes.items() if k.startswith("gradient")), default=0)
+
+        probe.memo[wants] = {}
+        for name, value in right.items():
+            scale, floor = sizes[name], EPSILON
+            if name.startswith("gradient"):
+                # A saturated softmax cancels to exactly zero here, but only to rounding elsewhere.
+                scores = solve(probe.x, probe.graph, probe.params)[2]
+                scale, floor = gradient_size, EPSILON * (1 + float(scores.abs().max()))
+            own_error = max(float((sample[name] - value).abs().max()) for sample in rounded)
+            probe.memo[wants][name] = value, scale, MARGIN * max(own_error, floor * scale)
+    return probe.memo[wants]
+
+
+def _jitter(probe: Probe, generator: torch.Generator) -> Probe:
+    def nudged(tensor: Tensor) -> Tensor:
+        return tensor * (1 + EPSILON * (torch.rand(tensor.shape, generator=generator) * 2 - 1))
+
+    tensors = {name: getattr(probe.params, name) for name in LEARNED}
+    changed = probe.changed(**{k: nudged(v) for k, v in tensors.items() if v is not None})
+    return replace(changed, x=nudged(probe.x))

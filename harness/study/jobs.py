@@ -1,0 +1,134 @@
+"""What workers do. Each job takes the `Shared` that its worker was given, and imports torch late."""
+
+import sys
+import time
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from harness.agreement.findings import Findings
+from harness.data.dataset import Dataset, assemble
+from harness.errors import InputError
+from harness.layers import Implementation, import_source, load_layer, split_spec
+from harness.study.records import Scores, pack
+from harness.study.sources import Sources, layer_sources
+from harness.study.worker import deadline, watched
+from harness.timing.plan import Case, Measurement, Plan
+from harness.training.recipe import Settings, load_recipe
+from impls import BUILT_IN
+
+LOAD_SECONDS = 300  # for importing a layer, which no run's time-out should have to cover
+CURVE_POINTS = 40
+
+
+@dataclass
+class Shared:
+    dataset: Dataset | None = None
+    device: str = "cpu"
+    timeout: float = LOAD_SECONDS
+    copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
+
+    def layer(self, spec: str) -> Implementation:
+        deadline(LOAD_SECONDS)
+        return load_layer(spec, self.copies.get(spec))
+
+    @property
+    def data(self) -> Dataset:
+        assert self.dataset is not None
+        return self.dataset
+
+
+@dataclass
+class Inspection:
+    supports: frozenset[str]
+    sources: Sources
+    libraries: dict[str, str]  # versions of what its files import
+
+
+def inspect(shared: Shared, spec: str) -> Inspection:
+    supports = shared.layer(spec).supports
+    where, _ = split_spec(spec)
+    sources = layer_sources(import_source(where), from_file=where.endswith(".py"))
+    libraries = sources.libraries - sys.stdlib_module_names if spec not in BUILT_IN else set()
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
+    return Inspection(supports, sources, {k: str(v) for k, v in sorted(versions.items()) if v})
+
+
+def check_device(shared: Shared) -> None:
+    import torch
+
+    if (torch.device(shared.device).index or 0) >= torch.cuda.device_count():
+        raise InputError(f"--device {shared.device}: torch {torch.__version__} finds no such device")
+
+
+def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
+    from harness.training.run import run
+
+    impl = shared.layer(spec)
+    _compile_kernels(spec == "fused")
+    deadline(shared.timeout)
+    finished = run(impl, shared.data, settings, seed, shared.device)
+    history = finished.history
+    stride = -(-len(history.loss) // CURVE_POINTS)
+    return Scores(
+        test_accuracy=finished.test_accuracy,
+        epochs=len(history.loss),
+        kept_epoch=history.kept_epoch,
+        train_seconds=round(finished.seconds, 6),
+        predictions=pack(finished.predictions),
+        curve_stride=stride,
+        val_accuracy=[round(value, 2) for value in history.accuracy[::stride]],
+        val_loss=[round(value, 6) for value in history.loss[::stride]],
+    )
+
+
+@cache
+def _compile_kernels(fused: bool) -> None:
+    """On a toy graph, so that compiling counts toward no run's time or time-out."""
+    from harness.training.loop import Trainer
+    from impls.features import project
+
+    stand_in = Implementation(lambda x, _, p: project(x, p.weight), frozenset({"sparse_features"}))
+    toy = assemble("", np.eye(9), np.zeros((2, 0), int), np.arange(9) % 2)
+    Trainer(load_layer("fused") if fused else stand_in, toy, load_recipe("paper").settings, 0).epoch()
+
+
+def pace(shared: Shared, spec: str, settings: Settings) -> float:
+    """Seconds for one epoch."""
+    from harness.training.loop import Trainer
+
+    impl = shared.layer(spec)
+    _compile_kernels(False)
+    deadline(shared.timeout)
+    trainer = Trainer(impl, shared.data, settings, 0, device=shared.device)
+    start = time.perf_counter()
+    trainer.epoch()
+    return time.perf_counter() - start
+
+
+def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:
+    from harness.agreement.ladder import climb
+
+    impl = shared.layer(spec)
+    impl = replace(impl, layer=watched(impl.layer, shared.timeout))
+    return climb(impl, seed, shared.dataset, settings, shared.device)
+
+
+def conventions(shared: Shared, spec: str) -> dict[str, str]:
+    from harness.agreement.conventions import conventions
+
+    return conventions(watched(shared.layer(spec).layer, min(shared.timeout, 5)))
+
+
+def peak_memory(shared: Shared, plan: Plan, case: Case) -> int:
+    from harness.timing.memory import peak_memory
+
+    deadline(shared.timeout + LOAD_SECONDS)
+    return peak_memory(plan, case, shared.data)
+
+
+def time_cases(shared: Shared, plan: Plan) -> list[Measurement]:
+    from harness.timing.session import measure
+
+    return measure(plan, shared.data, lambda: deadline(shared.timeout + LOAD_SECONDS))

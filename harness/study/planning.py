@@ -1,0 +1,139 @@
+"""From a request to a study: which arms can run, and under which keys their records lie."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from harness.errors import InputError
+from harness.layers import split_spec
+from harness.study import machine
+from harness.study.jobs import Inspection
+from harness.study.records import Arm, Provenance, Study
+from harness.study.request import FASTEST_FIRST, Request, Wanted, shown
+from harness.study.sources import Sources, harness_sources
+from harness.study.worker import Outcome
+from harness.timing.plan import BASELINE, MEASURES, Case, Plan
+from harness.training.recipe import Recipe, load_recipe
+from impls import BUILT_IN
+
+ENTRY_POINTS = {
+    "accuracy": "harness.training.run",
+    "agreement": "harness.agreement.ladder",
+    "timing": "harness.timing.cases",
+}
+_stage_sources = cache(harness_sources)
+
+
+@dataclass
+class Basis:
+    """What the records under one key are computed from."""
+
+    sources: Sources
+    provenance: Provenance
+
+
+@dataclass
+class Planner:
+    request: Request
+    inspections: dict[str, Outcome]  # by spec
+    salt: str
+    bases: dict[str, Basis] = field(default_factory=dict)  # by key
+    plans: dict[str, Plan] = field(default_factory=dict)  # by key
+
+    def __post_init__(self) -> None:
+        self.labels = {spec: shown(spec) for spec in self.request.specs}
+        self.specs = {label: spec for spec, label in self.labels.items()}
+        if len(self.specs) < len(self.labels):
+            raise InputError("two layers have the same file and function name; give relative paths")
+        for spec, outcome in self.inspections.items():
+            if outcome.status != "ok" and spec not in BUILT_IN:
+                refused = outcome.status == "refused"
+                raise InputError(outcome.detail if refused else f"{spec} cannot be loaded: {outcome.detail}")
+
+    def study(self) -> Study:
+        request, dataset = self.request, self.request.dataset
+        arms = [arm for wanted in request.wanted for arm in self._arms(wanted)]
+        plans = request.plans or (self._timing_plans(arms) if request.kind == "run" else {})
+        timing_keys = {title: self._timing_key(plan) for title, plan in plans.items()}
+        return Study(
+            name=request.name,
+            kind=request.kind,  # type: ignore[arg-type]
+            command=request.command,
+            notice=request.notice,
+            data=dataset.facts(),
+            paper=load_recipe("paper", dataset.name).published if dataset.split_name == "public" else None,
+            margin=request.margin,
+            seeds=request.seeds,
+            stages=list(request.stages),
+            arms=arms,
+            timing_keys=timing_keys,
+        )
+
+    def _arms(self, wanted: Wanted) -> list[Arm]:
+        reasons = {spec: self._obstacle(spec, wanted.recipe) for spec in wanted.specs}
+        trained = [spec for spec in wanted.specs if not reasons[spec]]
+        if wanted.train_fastest_only:
+            trained = sorted(trained, key=[*FASTEST_FIRST, *trained].index)[:1]
+        arms = []
+        for spec in wanted.specs:
+            arm = Arm(impl=self.labels[spec], recipe=wanted.recipe, role=wanted.role, not_run=reasons[spec])
+            settings = wanted.recipe.settings.model_dump()
+            if spec in trained and self.request.seeds:
+                arm.key = self._key("accuracy", [spec], settings)
+            if not arm.not_run and (self.request.kind, wanted.role) == ("run", "main"):
+                arm.agreement_key = self._key("agreement", [spec], settings)
+            if arm.key or wanted.role == "main" or not trained:
+                arms.append(arm)
+        return arms
+
+    def _obstacle(self, spec: str, recipe: Recipe) -> str:
+        outcome = self.inspections[spec]
+        if outcome.status != "ok":
+            return outcome.detail
+        supports = outcome.value.supports
+        if self.request.device != "cpu" and "cuda" not in supports and spec in BUILT_IN:
+            return "it runs on the CPU only"
+        lacking = [key for need, key in recipe.settings.needs().items() if need not in supports]
+        return f"it cannot express {', '.join(lacking)}" if lacking else ""
+
+    def _timing_plans(self, arms: list[Arm]) -> dict[str, Plan]:
+        """One for each way of scoring, under the first recipe that uses it."""
+        plans, seen = {}, set()
+        for recipe in (wanted.recipe for wanted in self.request.wanted if wanted.role == "main"):
+            specs = [self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key]
+            scoring = recipe.settings.attention.replace("uniform", "masked")
+            if specs and scoring not in seen:
+                seen.add(scoring)
+                cases = [Case(BASELINE, "epoch"), *(Case(s, m) for s in specs for m in MEASURES)]
+                plans[recipe.label] = Plan(cases=cases, settings=recipe.settings, device=self.request.device)
+        return plans
+
+    def _timing_key(self, plan: Plan) -> str:
+        loaded = {spec for spec, outcome in self.inspections.items() if outcome.status == "ok"}
+        specs = sorted({case.impl for case in plan.cases} & loaded)
+        key = self._key("timing", specs, [plan.model_dump(), machine.identity()], plan.threads)
+        self.plans[key] = plan
+        return key
+
+    def _key(self, stage: str, specs: list[str], details: Any, threads: int = 1) -> str:
+        layers: list[Inspection] = [self.inspections[spec].value for spec in specs]
+        sources = Sources(dict(_stage_sources(ENTRY_POINTS[stage]).files))
+        for number, layer in enumerate(layers):
+            sources.files |= {f"{number}/{name}": path for name, path in layer.sources.files.items()}
+        provenance = Provenance(
+            versions={k: v for layer in layers for k, v in layer.libraries.items()} | machine.versions(),
+            cpu=machine.cpu(),
+            machine=machine.identity(),
+            threads=threads,
+            device=self.request.device,
+            commit=machine.commit(),
+            code=sources.digest(),
+            data=self.request.dataset.fingerprint,
+        )
+        matter = provenance.model_dump(include={"versions", "device", "code", "data"})
+        content = [stage, [split_spec(spec) [1] for spec in specs], details, matter, self.salt]
+        key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+        self.bases[key] = Basis(sources, provenance)
+        return key

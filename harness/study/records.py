@@ -1,0 +1,97 @@
+"""The stored format. docs/format.md describes it; a change here needs a new FORMAT."""
+
+import base64
+import zlib
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from harness.agreement.findings import Findings
+from harness.timing.plan import Measurement
+from harness.training.recipe import Figure, Recipe
+
+FORMAT = 1
+
+
+class Provenance(BaseModel):
+    versions: dict[str, str]
+    cpu: str
+    machine: str  # a digest that tells machines apart without naming them
+    threads: int = 1
+    device: str = "cpu"
+    commit: str = ""
+    code: str = ""  # a digest of the source files that computed the record
+    data: str = ""  # the data's fingerprint
+
+
+class Record(BaseModel):
+    format: int = FORMAT
+    key: str  # a digest of everything that the result depends on, bar the seed
+    status: str = "ok"  # or: error, diverged, timeout, killed, out of memory
+    detail: str = ""
+    provenance: Provenance
+
+
+class Scores(BaseModel):
+    test_accuracy: float
+    epochs: int
+    kept_epoch: int
+    train_seconds: float
+    predictions: str  # see `pack`
+    curve_stride: int  # the curves hold epochs 0, stride, 2 stride and so on
+    val_accuracy: list[float]
+    val_loss: list[float]
+
+
+class Run(Record):
+    impl: str
+    recipe: Recipe
+    seed: int
+    scores: Scores | None = None
+
+
+class Agreement(Record):
+    impl: str
+    recipe: str
+    findings: Findings | None = None
+
+
+class Timing(Record):
+    measurements: list[Measurement] = []
+
+
+class Arm(BaseModel):
+    """One implementation under one recipe."""
+
+    impl: str
+    recipe: Recipe
+    role: str = "main"  # or "published"; explain has its own
+    not_run: str = ""  # why it cannot run
+    key: str = ""  # of its runs; empty if it is not trained
+    agreement_key: str = ""
+
+
+class Study(BaseModel):
+    """Which records a report shows. All others in the folder are stale, and stay untouched."""
+
+    format: int = FORMAT
+    name: str
+    kind: Literal["run", "explain", "faults", "benchmark"] = "run"
+    command: str
+    notice: str | None = None
+    data: dict[str, Any]
+    paper: Figure | None = None  # only where a verdict is possible
+    margin: float = 1.0
+    seeds: int = 0
+    stages: list[str] = []
+    arms: list[Arm] = []
+    timing_keys: dict[str, str] = {}  # by title
+
+
+def pack(predictions: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(predictions.astype("<u2").tobytes(), 9)).decode()
+
+
+def unpack(predictions: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(predictions)), "<u2")

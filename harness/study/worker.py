@@ -1,0 +1,96 @@
+"""Inside a worker process: one thread, a watchdog, and no failure that goes unreported."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from multiprocessing.connection import Connection
+from typing import Any
+
+from harness.errors import InputError, describe
+from harness.layers import users_line
+
+IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
+_last_words = 2  # the file that gets the stack on a crash or time-out
+
+
+@dataclass
+class Outcome:
+    status: str = "ok"  # or: refused, error, diverged, timeout, killed, out of memory
+    detail: str = ""
+    value: Any = None
+    host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
+
+
+def deadline(seconds: float) -> None:
+    """End this process in `seconds`, unless a new deadline is set or the job ends first."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=_last_words)
+
+
+def watched(layer: Callable[..., Any], seconds: float) -> Callable[..., Any]:
+    """The layer, with a new deadline for each call."""
+
+    @wraps(layer)
+    def call(*arguments: Any) -> Any:
+        deadline(seconds)
+        return layer(*arguments)
+
+    return call
+
+
+def serve(connection: Connection, log: str, threads: int) -> None:
+    global _last_words
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    os.dup2(2, 1)  # a layer's prints must not end up in the command's output
+    _last_words = os.open(log, os.O_WRONLY | os.O_APPEND)
+    faulthandler.enable(_last_words)
+    try:
+        shared = connection.recv()
+        _set_up_torch(threads)
+        while connection.poll(IDLE_SECONDS):
+            job, arguments = connection.recv()
+            outcome = _attempt(job, shared, *arguments)
+            faulthandler.cancel_dump_traceback_later()
+            sys.stdout.flush()
+            connection.send(outcome)
+    except (EOFError, BrokenPipeError):
+        pass
+
+
+def _leave_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _set_up_torch(threads: int) -> None:
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+    # Weight decay drives unused weights into the denormal range, where arithmetic crawls.
+    torch.set_flush_denormal(True)
+    # Once it has freed a block this large, glibc stops handing smaller ones back to the system
+    # and faulting them in again every epoch. Stock PyG's dense features have the same effect.
+    torch.empty(16 << 20, dtype=torch.uint8)
+
+
+def _attempt(job: Callable[..., Any], *arguments: Any) -> Outcome:
+    try:
+        return Outcome(value=job(*arguments))
+    except InputError as error:
+        return Outcome("refused", str(error))
+    except (Exception, SystemExit) as error:
+        detail = describe(error) + users_line(error)
+        if isinstance(error, FloatingPointError):
+            return Outcome("diverged", str(error))
+        exhausted = "allocate memory" in detail or "out of memory" in detail
+        return Outcome("out of memory" if exhausted or isinstance(error, MemoryError) else "error", detail)

@@ -1,0 +1,1 @@
+"""Time, by pytest-benchmark in interleaved rounds, and peak memory."""

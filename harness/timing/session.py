@@ -1,0 +1,85 @@
+"""A timing session: a pytest plugin that hands cases.py its plan and keeps the samples."""
+
+import io
+import os
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.data.dataset import Dataset
+from harness.errors import InputError, describe
+from harness.layers import users_line
+from harness.timing.plan import Case, Measurement, Plan
+from harness.timing.workloads import Work, prepare
+
+ROUND_SECONDS, MAX_CALLS = 0.25, 50  # for each case in each round
+
+
+class Session:
+    def __init__(self, plan: Plan, dataset: Dataset, heartbeat: Callable[[], None] = lambda: None):
+        self.plan, self.dataset, self.heartbeat = plan, dataset, heartbeat
+        self.measurements = {
+            case: Measurement(impl=case.impl, measure=case.measure, graph=plan.graph)
+            for case in plan.cases
+        }
+        self._ready: dict[Case, tuple[Work, int]] = {}
+
+    def schedule(self) -> list[Case]:
+        """Every case once a round, in a new order, so that drift touches all alike."""
+        shuffle, cases = random.Random(0), self.plan.cases
+        return [case for _ in range(self.plan.rounds) for case in shuffle.sample(cases, len(cases))]
+
+    def time(self, benchmark: Any, case: Case) -> Measurement:
+        measurement = self.measurements[case]
+        if measurement.not_run:
+            return measurement
+        self.heartbeat()
+        try:
+            work, calls = self._warmed_up(case)
+            # Other cases have run since; a quick one gets a call to refill the caches.
+            result = benchmark.pedantic(work, rounds=calls, warmup_rounds=int(calls > 2))
+        except InputError as error:
+            measurement.not_run = str(error)
+        except Exception as error:
+            measurement.not_run, measurement.failed = describe(error) + users_line(error), True
+        else:
+            epochs = result if case.measure == "run" else 1
+            seconds = benchmark.stats.stats.data if benchmark.enabled else []
+            measurement.samples.append([float(f"{value / epochs:.4g}") for value in seconds])
+        return measurement
+
+    def _warmed_up(self, case: Case) -> tuple[Work, int]:
+        if case not in self._ready:
+            work, calls = prepare(self.plan, case, self.dataset), 1
+            if case.measure == "run":
+                prepare(self.plan, Case(case.impl, "epoch"), self.dataset)()
+            elif _seconds(work) < 1.5:  # the first call may compile, so judge by a second
+                calls = max(1, min(MAX_CALLS, round(ROUND_SECONDS / _seconds(work))))
+            self._ready[case] = work, calls
+        return self._ready[case]
+
+
+def _seconds(work: Work) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def measure(plan: Plan, dataset: Dataset, heartbeat: Callable[[], None]) -> list[Measurement]:
+    session, cases = Session(plan, dataset, heartbeat), Path(__file__).with_name("cases.py")
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
+        os.environ.pop(name, None)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()) as output:
+        options = ["-c", os.devnull, "--noconftest", f"--rootdir={cases.parent}", "-s"]
+        plugins = ["-ppytest_benchmark.plugin", "-pno:cacheprovider", "-pno:faulthandler"]
+        status = pytest.main([str(cases), *options, *plugins, f"--benchmark-storage={scratch}"], [session])
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        raise RuntimeError(f"pytest ended with {status}: {output.getvalue()[-300:]}")
+    return list(session.measurements.values())

@@ -1,0 +1,116 @@
+"""The work that each case times."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from harness.data.dataset import Dataset
+from harness.errors import InputError
+from harness.layers import load_layer
+from harness.timing import graphs
+from harness.timing.plan import BASELINE, COMPILED, DENSE_PEER, Case, Plan, Synthetic
+from harness.training.loop import Trainer
+from harness.training.masks import TorchMasks
+from harness.training.recipe import Shape
+from harness.training.weights import initial_weights
+from impls.contract import Graph, Params
+
+Work = Callable[[], object]  # may return an int: the number of epochs that it ran
+MAX_TENSOR_BYTES = 1 << 29  # a dense mask holds about seven such tensors at its peak
+
+
+def prepare(plan: Plan, case: Case, dataset: Dataset) -> Work:
+    """Raises InputError, before allocating, for a case that is too large."""
+    work = _work(plan, case, dataset)
+    if plan.device == "cpu":
+        return work
+
+    def synchronised() -> object:
+        result = work()
+        torch.cuda.synchronize(plan.device)
+        return result
+
+    return synchronised
+
+
+def _work(plan: Plan, case: Case, dataset: Dataset) -> Work:
+    settings, device = plan.settings, plan.device
+    if case.impl == BASELINE:
+        from harness.timing.peers import stock_epoch
+
+        return stock_epoch(dataset, device)
+    if case.measure == "layer":
+        return _layer_alone(plan, case.impl, dataset)
+    impl = load_layer(case.impl)
+    if case.measure == "run":
+        return lambda: len(Trainer(impl, dataset, settings, 0, device=device).fit().loss)
+    if case.measure == "epoch":
+        return Trainer(impl, dataset, settings, 0, device=device).epoch
+    for shape in settings.shapes(dataset.features.shape[1], dataset.num_classes):
+        _check_size(case.impl, dataset.num_nodes, shape, settings.attention)
+    stock = Trainer(impl.stock(), _dense(dataset), settings, 0, device=device, masks=TorchMasks)
+    return stock.step if case.measure == "step" else stock.validate
+
+
+_dense = lru_cache(maxsize=1)(Dataset.with_dense_features)
+
+
+def _check_size(spec: str, nodes: int, shape: Shape, attention: str) -> None:
+    if spec != COMPILED:
+        layer = load_layer("dense" if spec == DENSE_PEER else spec).layer
+        if count := getattr(layer, "stock_tensor_size", None):
+            per_feature = "v2" if spec == DENSE_PEER else attention  # its messages are N x N too
+            size = 4 * count(nodes, shape.heads, shape.features, per_feature)
+            if size > MAX_TENSOR_BYTES:
+                limit = f"the limit is {MAX_TENSOR_BYTES / 2**30:g}"
+                raise InputError(f"its N x N form needs {size / 2**30:,.1f} GiB per tensor; {limit}")
+
+
+def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
+    """The first layer, forward and backward, without dropout."""
+    if plan.graph:
+        shape = Shape(graphs.INPUTS, plan.graph.heads, plan.graph.features)
+        _check_size(spec, plan.graph.edges // graphs.EDGES_PER_NODE, shape, "masked")
+        arrays = generated(plan.graph)
+    else:
+        shape = plan.settings.shapes(dataset.features.shape[1], dataset.num_classes)[0]
+        _check_size(spec, dataset.num_nodes, shape, plan.settings.attention)
+        arrays = _dense(dataset).features, dataset.edges_with_loops
+    x, edge_index = (torch.as_tensor(array, device=plan.device) for array in arrays)
+
+    if spec in (COMPILED, DENSE_PEER):
+        from harness.timing import peers
+
+        build = peers.compiled if spec == COMPILED else peers.dense
+        forward, learned = build(x, edge_index, shape.heads, shape.features)
+    else:
+        forward, learned = _contract_layer(plan, spec, x, edge_index, shape)
+    if plan.graph:  # as a hidden layer; a data set's features need no gradient
+        learned.append(x.requires_grad_())
+    direction = x.new_ones(len(x) * shape.heads * shape.features)
+
+    def work() -> None:
+        out = forward()
+        torch.autograd.grad(out, learned, direction.view(out.shape), allow_unused=True)
+
+    return work
+
+
+@lru_cache(maxsize=2)
+def generated(graph: Synthetic) -> tuple:
+    return graphs.generate(graph)
+
+
+def _contract_layer(
+    plan: Plan, spec: str, x: Tensor, edge_index: Tensor, shape: Shape
+) -> tuple[Callable, list]:
+    attention = plan.settings.attention if plan.settings.attention != "uniform" else "masked"
+    bare = {"attention": attention, "tied_attention": False, "score_biases": 0, "output_bias": False}
+    drawn = initial_weights(plan.settings.model_copy(update=bare), shape, 0, 0)
+    learned = {name: x.new_tensor(value).requires_grad_() for name, value in drawn.items()}
+    params = Params(learned["weight"], learned["att_source"], learned["att_source"], attention=attention)
+    vars(params).update(learned)
+    layer, graph = load_layer(spec).stock().layer, Graph(edge_index, len(x))
+    return lambda: layer(x, graph, params), [*learned.values()]

@@ -1,0 +1,33 @@
+"""A run: train one seed, then score the kept weights on the test nodes, once."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.data.dataset import Dataset
+from harness.layers import Implementation
+from harness.training.loop import History, Trainer
+from harness.training.recipe import Settings
+
+
+@dataclass
+class Finished:
+    trainer: Trainer
+    history: History
+    seconds: float
+    predictions: np.ndarray
+    test_accuracy: float  # in percent
+
+
+def run(
+    impl: Implementation, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
+) -> Finished:
+    start = time.perf_counter()
+    trainer = Trainer(impl, dataset, settings, seed, device=device)
+    history = trainer.fit()
+    seconds = time.perf_counter() - start
+    test = trainer.split.test
+    predictions = trainer.predict(test)
+    correct = int((predictions == dataset.labels[test]).sum())
+    return Finished(trainer, history, seconds, predictions, 100 * correct / len(test))
