@@ -14,9 +14,15 @@ LOG_EVERY_SECONDS = 20  # where there is no terminal to draw a bar on
 def say(text: str = "", indent: str = "") -> None:
     if sys.stdout.isatty():
         width = min(shutil.get_terminal_size().columns, 100)
-        lines = textwrap.wrap(text, width - len(indent), break_long_words=False, break_on_hyphens=False)
+        lines = textwrap.wrap(
+            text, width - len(indent), break_long_words=False, break_on_hyphens=False
+        )
         text = f"\n{indent}".join(lines)
     print(indent + text, flush=True)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -32,8 +38,16 @@ def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         from rich import progress as bars
         from rich.console import Console
 
-        columns = title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(), "left"
-        with bars.Progress(*columns, console=Console(stderr=True), speed_estimate_period=600) as bar:
+        columns = (
+            title,
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            "left",
+        )
+        with bars.Progress(
+            *columns, console=Console(stderr=True), speed_estimate_period=600
+        ) as bar:
             yield from bar.track(items, total)
         return
     start = shown = time.monotonic()

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import linecache
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -50,14 +51,19 @@ def split_spec(spec: str) -> tuple[str, str]:
         if spec.endswith(".py"):
             raise InputError(f"name the function too, as in {spec}:layer")
         forms = "FILE.py:FUNCTION or package.module:FUNCTION"
-        raise InputError(f"unknown implementation {spec!r}: give {forms}, or {suggest(spec, BUILT_IN)}")
+        raise InputError(
+            f"unknown implementation {spec!r}: give {forms}, or {suggest(spec, BUILT_IN)}"
+        )
     return where, function
 
 
-def check_spec(spec: str) -> None:
+def check_spec(spec: str) -> str:
+    """The spec in its usual spelling. Refuses what is plainly wrong, importing nothing."""
+    spec = spec.lower() if spec.lower() in BUILT_IN else os.path.expanduser(spec)
     where, _ = split_spec(spec)
     if where.endswith(".py") and not Path(where).is_file():
         raise InputError(f"the layer file {where} does not exist")
+    return spec
 
 
 def import_source(where: str) -> ModuleType:
@@ -90,7 +96,9 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
     except (Exception, SystemExit) as error:
         if spec in BUILT_IN:
             raise InputError(describe(error).partition(": ")[2]) from None
-        raise InputError(f"{where} cannot be loaded: {describe(error)}{users_line(error)}") from None
+        raise InputError(
+            f"{where} cannot be loaded: {describe(error)}{users_line(error)}"
+        ) from None
     members = module.FAULTS if spec.startswith(FAULT_PREFIX) else vars(module)
     layer: Any = members.get(function)
     if not callable(layer):
@@ -101,7 +109,9 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
 
 def users_line(error: BaseException) -> str:
     """Where the user's own code last was when `error` arose, as words to append."""
-    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frames = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
     return place_in_users_code(frames[::-1])
 
 

@@ -17,9 +17,7 @@ def _pick(per_node: Tensor, nodes: Tensor) -> Tensor:
     return per_node.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
 
 
-def _attend(
-    x: Tensor | SparseRows, graph: Graph, params: Params, *, shortcuts: bool
-) -> Output:
+def _attend(x: Tensor | SparseRows, graph: Graph, params: Params, *, shortcuts: bool) -> Output:
     z, slope = project(x, params.weight), params.negative_slope  # Wh: [nodes, heads, features]
     values = z if params.value_keep is None else z * params.value_keep
     if params.weight_target is not None:

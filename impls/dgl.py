@@ -58,7 +58,9 @@ def _has_cuda() -> bool:
     return "+cu" in dgl.__version__  # PyPI's builds are for the CPU only
 
 
-@declare("sparse_features", "target_rows", "return_attention", "v2", "float64", *["cuda"] * _has_cuda())
+@declare(
+    "sparse_features", "target_rows", "return_attention", "v2", "float64", *["cuda"] * _has_cuda()
+)
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     v2 = params.attention == "v2"
     conv = _module(v2, *params.weight.shape, params.negative_slope)

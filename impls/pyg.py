@@ -20,7 +20,11 @@ def _tensors(params: Params) -> dict[str, Tensor]:
     weight, source = params.weight.flatten(1).T, params.att_source[None]
     if params.weight_target is None:
         return {"lin.weight": weight, "att_src": source, "att_dst": params.att_target[None]}
-    return {"lin_l.weight": weight, "lin_r.weight": params.weight_target.flatten(1).T, "att": source}
+    return {
+        "lin_l.weight": weight,
+        "lin_r.weight": params.weight_target.flatten(1).T,
+        "att": source,
+    }
 
 
 @declare("sparse_features", "target_rows", "return_attention", "v2", "float64", "cuda")

@@ -17,7 +17,10 @@ from harness.agreement.trial import LayerError, Trial
 
 def diagnose(trial: Trial, failing: Probe) -> Diagnosis | None:
     """A fault is named only if it is wrong on the failing probe, and wrong as the layer is."""
-    trial, rng = replace(trial, wants="output", dtype=torch.float32, exact=False), np.random.default_rng(0)
+    trial, rng = (
+        replace(trial, wants="output", dtype=torch.float32, exact=False),
+        np.random.default_rng(0),
+    )
     outputs = {}
     for probe in [failing, *probes.hand_checked(), *probes.small(rng)]:
         with suppress(LayerError):

@@ -62,7 +62,13 @@ def own_mask_flaws(trial: Trial, rng: np.random.Generator, rate: float) -> Itera
         if stands_out(group):
             share = rate + float(group.mean()) * math.sqrt(rate * (1 - rate))
             yield f"{share:.0%} of {name} are dropped"
-    axes = {0: "calls", 1: "parts of the graph", 2: "edges from a node", 3: "edges to a node", 4: "heads"}
+    axes = {
+        0: "calls",
+        1: "parts of the graph",
+        2: "edges from a node",
+        3: "edges to a node",
+        4: "heads",
+    }
     for axis, name in axes.items():
         first, second = z.unflatten(axis, (-1, 2)).unbind(axis + 1)
         if stands_out(first * second):

@@ -53,7 +53,9 @@ def climb(
         return ladder.conclude()
 
 
-def _suite(rng: np.random.Generator, impl: Implementation, variant: str, device: str) -> Iterator[Probe]:
+def _suite(
+    rng: np.random.Generator, impl: Implementation, variant: str, device: str
+) -> Iterator[Probe]:
     supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
     for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
         if variant != "global" or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
@@ -124,7 +126,10 @@ class _Ladder:
 
     def _trials_for(self, probe: Probe, wants: str) -> Iterator[Trial]:
         forms = [self.impl.layer]
-        if self.impl.stock().layer is not self.impl.layer and len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
+        if (
+            self.impl.stock().layer is not self.impl.layer
+            and len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED
+        ):
             forms.append(self.impl.stock().layer)
         return (replace(trial, layer=form, wants=wants) for form in forms for trial in self.trials)
 
@@ -154,7 +159,9 @@ class _Ladder:
             masked = []
             for number, probe in enumerate(p for p in suite if len(p.x) <= 1100):
                 rate = (*RATES, 0.9)[number % 3]
-                keep = probes.keep(self.rng, rate, probe.edge_index.shape[1], probe.params.weight.shape[1])
+                keep = probes.keep(
+                    self.rng, rate, probe.edge_index.shape[1], probe.params.weight.shape[1]
+                )
                 masked.append(probe.changed(dropout=rate, keep=keep))
             masked = [probe for probe in masked if probe.smooth and probe.params.keep.any()]  # type: ignore[union-attr]
             self.rung("dropout", "gradients", masked or [probe])
@@ -179,7 +186,9 @@ class _Ladder:
             settings = settings.model_copy(update={"attention_dropout": 0.0})
         rung = self._add("lockstep")
         try:
-            epochs, difference = lockstep.lockstep(self.impl, dataset, settings, self.trials[0].device)
+            epochs, difference = lockstep.lockstep(
+                self.impl, dataset, settings, self.trials[0].device
+            )
         except (Exception, SystemExit) as error:
             rung.status, rung.detail = "failed", f"it raised {describe(error)}{users_line(error)}"
             return

@@ -147,12 +147,16 @@ def awkward(rng: np.random.Generator) -> Iterator[Probe]:
         edges = plain.edge_index[:, plain.edge_index[sort].argsort()]
         yield replace(plain, name="sorted edges", edge_index=edges)
     for size in (1e-6, 1e5):
-        scaled = on_graph(rng, f"features near {size:g}", plain.x.numpy() * size, edges.numpy(), 2, 3)
+        scaled = on_graph(
+            rng, f"features near {size:g}", plain.x.numpy() * size, edges.numpy(), 2, 3
+        )
         yield replace(scaled, smooth=False)
     yield replace(plain, name="featureless nodes", x=plain.x * (plain.x[:, :1] > 0), smooth=False)
     yield replace(plain, name="tied scores", x=plain.x[:2].repeat(8, 1), smooth=False)
     for size in (2**10, 2**20):
-        low = {key: -size * getattr(plain.params, key).abs() for key in ("att_target", "att_source")}
+        low = {
+            key: -size * getattr(plain.params, key).abs() for key in ("att_target", "att_source")
+        }
         negative = plain.changed(weight=plain.params.weight.abs(), **low)
         yield replace(negative, name="very negative scores", x=plain.x.abs(), smooth=False)
 

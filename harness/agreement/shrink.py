@@ -27,7 +27,9 @@ AXES = {
 def shrink(trial: Trial, probe: Probe) -> Probe:
     def fails(candidate: Probe) -> bool:
         try:
-            return not (trial.wants == "gradients" and at_kink(candidate) or trial.gap(candidate).ok)
+            return not (
+                (trial.wants == "gradients" and at_kink(candidate)) or trial.gap(candidate).ok
+            )
         except LayerError:
             return False
 
@@ -93,7 +95,9 @@ def counterexample(rung: str, trial: Trial, probe: Probe) -> Counterexample | No
         expected, actual, index = expected[worst], actual[worst], [*index, worst]
     given = {k: v for k, v in vars(probe.params).items() if k in AXES and v is not None}
     inputs = {"x": probe.x, "edge_index": probe.edge_index} | given
-    scalars = {key: getattr(probe.params, key) for key in ("negative_slope", "dropout", "attention")}
+    scalars = {
+        key: getattr(probe.params, key) for key in ("negative_slope", "dropout", "attention")
+    }
     return Counterexample(
         rung=rung,
         dtype=trial.dtype_name,

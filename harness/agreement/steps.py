@@ -38,7 +38,9 @@ class Steps:
     vectors: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = lambda t, s: (t, s)
     score: Callable[[Tensor, float], Tensor] = leaky_relu
     normalise: Callable[[Tensor, Tensor, Tensor, int], Tensor] = lambda e, j, i, n: softmax(e, i, n)
-    drop: Callable[[Tensor, Tensor | None], Tensor] = lambda a, keep: a if keep is None else a * keep
+    drop: Callable[[Tensor, Tensor | None], Tensor] = lambda a, keep: (
+        a if keep is None else a * keep
+    )
     arrange: Callable[[Tensor], Tensor] = lambda out: out
 
     def edges_of(self, graph: Graph) -> Edges:
@@ -48,8 +50,12 @@ class Steps:
     def __call__(self, x: Tensor, graph: Graph, params: Params) -> Tensor:
         z = (x @ params.weight.flatten(1)).unflatten(1, params.weight.shape[1:])
         j, i, given = self.edges_of(graph)
-        t, s = ((z * vector).sum(2) for vector in self.vectors(params.att_target, params.att_source))
+        t, s = (
+            (z * vector).sum(2) for vector in self.vectors(params.att_target, params.att_source)
+        )
         e = self.score(t.index_select(0, i) + s.index_select(0, j), params.negative_slope)
         alpha = self.normalise(e, j, i, graph.num_nodes)
-        alpha = self.drop(alpha, None if params.keep is None else params.keep.index_select(0, given))
+        alpha = self.drop(
+            alpha, None if params.keep is None else params.keep.index_select(0, given)
+        )
         return self.arrange(sums(alpha[..., None] * z.index_select(0, j), i, graph.num_targets))

@@ -57,7 +57,9 @@ class Trial:
         tensors = {k: v.to(self.device, self.dtype) for k, v in {"x": probe.x, **tensors}.items()}
         tensors["edge_index"] = probe.edge_index.to(self.device)
         given = {k: v.clone(memory_format=torch.contiguous_format) for k, v in tensors.items()}
-        learned = {k: given[k].requires_grad_() for k in _learned(probe) if self.wants == "gradients"}
+        learned = {
+            k: given[k].requires_grad_() for k in _learned(probe) if self.wants == "gradients"
+        }
 
         graph = Graph(given["edge_index"], len(probe.x), probe.targets)
         fields: dict[str, Any] = {k: v for k, v in given.items() if k not in ("x", "edge_index")}

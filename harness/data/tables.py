@@ -29,7 +29,7 @@ def lines(path: Path) -> Iterator[str]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield from file
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 (\"CSV UTF-8\")") from None
+        raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 ("CSV UTF-8")') from None
 
 
 def read_table(path: Path, required: set[str]) -> tuple[list[str], Iterator[Row]]:

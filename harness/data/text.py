@@ -20,7 +20,9 @@ SPLIT_WORDS = {"": -1, "train": 0, "val": 1, "valid": 1, "validation": 1, "test"
 def read_csv(name: str, nodes_path: Path, edges_path: Path, directed: bool) -> Dataset:
     header, rows = read_table(nodes_path, {"id", "label"})
     column = {title: index for index, title in enumerate(header)}
-    features = [index for index, title in enumerate(header) if title not in ("id", "label", "split", "")]
+    features = [
+        index for index, title in enumerate(header) if title not in ("id", "label", "split", "")
+    ]
     unnamed = [index for index, title in enumerate(header) if not title]
 
     def nodes() -> Iterator[Node]:

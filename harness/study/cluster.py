@@ -30,7 +30,9 @@ def differences(expected: dict[str, str], found: object) -> str:
     if not isinstance(found, dict):
         return "it cannot import gat-bench"
     names = sorted(name for name in expected | found if expected.get(name) != found.get(name))
-    return ", ".join(f"its {n} is {found.get(n, 'missing')}, not {expected.get(n, 'missing')}" for n in names)
+    return ", ".join(
+        f"its {n} is {found.get(n, 'missing')}, not {expected.get(n, 'missing')}" for n in names
+    )
 
 
 class _Delivery(WorkerPlugin):
@@ -72,7 +74,9 @@ class Cluster:
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {address} ({describe(error)})") from None
+            raise InputError(
+                f"no Dask scheduler answers at {address} ({describe(error)})"
+            ) from None
         try:
             self._check_workers(address)
         except InputError:

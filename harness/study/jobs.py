@@ -27,10 +27,11 @@ class Shared:
     dataset: Dataset | None = None
     device: str = "cpu"
     timeout: float = LOAD_SECONDS
+    load_seconds: float = LOAD_SECONDS
     copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
 
     def layer(self, spec: str) -> Implementation:
-        deadline(LOAD_SECONDS)
+        deadline(self.load_seconds)
         return load_layer(spec, self.copies.get(spec))
 
     @property
@@ -46,6 +47,10 @@ class Inspection:
     libraries: dict[str, str]  # versions of what its files import
 
 
+def load(shared: Shared, spec: str) -> None:
+    shared.layer(spec)
+
+
 def inspect(shared: Shared, spec: str) -> Inspection:
     supports = shared.layer(spec).supports
     where, _ = split_spec(spec)
@@ -59,7 +64,9 @@ def check_device(shared: Shared) -> None:
     import torch
 
     if (torch.device(shared.device).index or 0) >= torch.cuda.device_count():
-        raise InputError(f"--device {shared.device}: torch {torch.__version__} finds no such device")
+        raise InputError(
+            f"--device {shared.device}: torch {torch.__version__} finds no such device"
+        )
 
 
 def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
@@ -91,7 +98,9 @@ def _compile_kernels(fused: bool) -> None:
 
     stand_in = Implementation(lambda x, _, p: project(x, p.weight), frozenset({"sparse_features"}))
     toy = assemble("", np.eye(9), np.zeros((2, 0), int), np.arange(9) % 2)
-    Trainer(load_layer("fused") if fused else stand_in, toy, load_recipe("paper").settings, 0).epoch()
+    Trainer(
+        load_layer("fused") if fused else stand_in, toy, load_recipe("paper").settings, 0
+    ).epoch()
 
 
 def pace(shared: Shared, spec: str, settings: Settings) -> float:

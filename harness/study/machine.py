@@ -54,7 +54,9 @@ def commit() -> str:
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     with suppress(OSError, ValueError):
         quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
         count = min(count, -(-quota // period))

@@ -49,13 +49,22 @@ class Planner:
             raise InputError("two layers have the same file and function name; give relative paths")
         for spec, outcome in self.inspections.items():
             if outcome.status != "ok" and spec not in BUILT_IN:
-                refused = outcome.status == "refused"
-                raise InputError(outcome.detail if refused else f"{spec} cannot be loaded: {outcome.detail}")
+                raise InputError(outcome.refusal(spec))
 
     def study(self) -> Study:
         request, dataset = self.request, self.request.dataset
         arms = [arm for wanted in request.wanted for arm in self._arms(wanted)]
-        plans = request.plans or (self._timing_plans(arms) if request.kind == "run" else {})
+        unable = {arm.impl for arm in arms if arm.not_run}
+        plans = (
+            self._timing_plans(arms)
+            if request.kind == "run"
+            else {
+                title: plan.model_copy(
+                    update={"cases": [c for c in plan.cases if c.impl not in unable]}
+                )
+                for title, plan in request.plans.items()
+            }
+        )
         timing_keys = {title: self._timing_key(plan) for title, plan in plans.items()}
         return Study(
             name=request.name,
@@ -63,7 +72,9 @@ class Planner:
             command=request.command,
             notice=request.notice,
             data=dataset.facts(),
-            paper=load_recipe("paper", dataset.name).published if dataset.split_name == "public" else None,
+            paper=load_recipe("paper", dataset.name).published
+            if dataset.split_name == "public"
+            else None,
             margin=request.margin,
             seeds=request.seeds,
             stages=list(request.stages),
@@ -78,7 +89,12 @@ class Planner:
             trained = sorted(trained, key=[*FASTEST_FIRST, *trained].index)[:1]
         arms = []
         for spec in wanted.specs:
-            arm = Arm(impl=self.labels[spec], recipe=wanted.recipe, role=wanted.role, not_run=reasons[spec])
+            arm = Arm(
+                impl=self.labels[spec],
+                recipe=wanted.recipe,
+                role=wanted.role,
+                not_run=reasons[spec],
+            )
             settings = wanted.recipe.settings.model_dump()
             if spec in trained and self.request.seeds:
                 arm.key = self._key("accuracy", [spec], settings)
@@ -102,12 +118,16 @@ class Planner:
         """One for each way of scoring, under the first recipe that uses it."""
         plans, seen = {}, set()
         for recipe in (wanted.recipe for wanted in self.request.wanted if wanted.role == "main"):
-            specs = [self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key]
+            specs = [
+                self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key
+            ]
             scoring = recipe.settings.attention.replace("uniform", "masked")
             if specs and scoring not in seen:
                 seen.add(scoring)
                 cases = [Case(BASELINE, "epoch"), *(Case(s, m) for s in specs for m in MEASURES)]
-                plans[recipe.label] = Plan(cases=cases, settings=recipe.settings, device=self.request.device)
+                plans[recipe.label] = Plan(
+                    cases=cases, settings=recipe.settings, device=self.request.device
+                )
         return plans
 
     def _timing_key(self, plan: Plan) -> str:
@@ -121,9 +141,12 @@ class Planner:
         layers: list[Inspection] = [self.inspections[spec].value for spec in specs]
         sources = Sources(dict(_stage_sources(ENTRY_POINTS[stage]).files))
         for number, layer in enumerate(layers):
-            sources.files |= {f"{number}/{name}": path for name, path in layer.sources.files.items()}
+            sources.files |= {
+                f"{number}/{name}": path for name, path in layer.sources.files.items()
+            }
         provenance = Provenance(
-            versions={k: v for layer in layers for k, v in layer.libraries.items()} | machine.versions(),
+            versions={k: v for layer in layers for k, v in layer.libraries.items()}
+            | machine.versions(),
             cpu=machine.cpu(),
             machine=machine.identity(),
             threads=threads,
@@ -133,7 +156,7 @@ class Planner:
             data=self.request.dataset.fingerprint,
         )
         matter = provenance.model_dump(include={"versions", "device", "code", "data"})
-        content = [stage, [split_spec(spec) [1] for spec in specs], details, matter, self.salt]
+        content = [stage, [split_spec(spec)[1] for spec in specs], details, matter, self.salt]
         key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
         self.bases[key] = Basis(sources, provenance)
         return key

@@ -61,7 +61,9 @@ class _Worker:
     def _start(self) -> None:
         Path(self._log).write_bytes(b"")
         self._pipe, theirs = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(target=serve, args=(theirs, self._log, self._threads), daemon=True)
+        process = _CONTEXT.Process(
+            target=serve, args=(theirs, self._log, self._threads), daemon=True
+        )
         process.start()
         self._process = process
         theirs.close()
@@ -82,7 +84,9 @@ class _Worker:
             return Outcome("timeout", f"it gave no answer within {limit[1]}{where}")
         if code == -9:
             return Outcome("killed", "its process was killed, perhaps for lack of memory")
-        cause = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        cause = (
+            f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        )
         return Outcome("killed", f"its process {cause}{where}")
 
     def close(self) -> None:
@@ -93,7 +97,9 @@ class _Worker:
 class Pool:
     """Calls `job(shared, *arguments)` in workers, which start when needed and get `shared` once."""
 
-    def __init__(self, workers: int, shared: Any = None, threads: int = 1, fresh: bool = False) -> None:
+    def __init__(
+        self, workers: int, shared: Any = None, threads: int = 1, fresh: bool = False
+    ) -> None:
         self._fresh = fresh  # a new process for every job
         self._workers = [_Worker(shared, threads) for _ in range(workers)]
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()

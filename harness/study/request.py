@@ -29,7 +29,7 @@ class Request:
     dataset: Dataset
     notice: str | None
     wanted: list[Wanted]
-    seeds: int
+    seeds: int = 0
     stages: tuple[str, ...] = ("accuracy",)
     named: list[str] = field(default_factory=list)  # asked for by name, so they must run
     plans: dict[str, Plan] = field(default_factory=dict)  # timing, beyond that of the arms
@@ -49,4 +49,6 @@ def shown(path: str) -> str:
     given = Path(path)
     if not given.is_absolute():
         return path
-    return given.relative_to(Path.cwd()).as_posix() if given.is_relative_to(Path.cwd()) else given.name
+    return (
+        given.relative_to(Path.cwd()).as_posix() if given.is_relative_to(Path.cwd()) else given.name
+    )

@@ -41,8 +41,6 @@ def run_study(request: Request, store: Store) -> None:
         store.study()  # refuses a newer format before it is overwritten
         stored = store.load(planner.study())
         store.save(stored.study)
-        if store.damaged:
-            say(f"Skipped what could not be read: {', '.join(sorted(store.damaged)[:5])}.")
 
         runner = _Runner(request, planner, store, stored)
         work = {"Agreement": runner.agreement_jobs(), "Training": runner.training_jobs(pool)}
@@ -66,7 +64,9 @@ def _workers(request: Request) -> int:
         reach = min(edges, reach) if set(wanted.specs) <= set(BUILT_IN) else edges
         hungriest = max(hungriest, reach * sum(s.heads * s.features for s in shapes))
     features = 8 * 4 * dataset.features.size
-    return machine.workers_that_fit(int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest))
+    return machine.workers_that_fit(
+        int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
+    )
 
 
 @contextmanager
@@ -77,7 +77,9 @@ def _executor(request: Request, planner: Planner, pool: Pool, shared: jobs.Share
     try:
         from harness.study.cluster import Cluster
     except ImportError:
-        raise InputError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]"') from None
+        raise InputError(
+            '--scheduler needs Dask: in the checkout, run pip install ".[cluster]"'
+        ) from None
     layers = {
         spec: {
             name: path.read_bytes()
@@ -102,7 +104,11 @@ class _Runner:
         status = "error" if outcome.status == "refused" else outcome.status
         provenance = basis.provenance.model_copy(update=outcome.host)
         value = {job.field: outcome.value} if status == "ok" else {}
-        self.store.append(job.record(key=job.key, status=status, detail=outcome.detail, provenance=provenance, **value))
+        self.store.append(
+            job.record(
+                key=job.key, status=status, detail=outcome.detail, provenance=provenance, **value
+            )
+        )
 
     def _arms(self, stage: str, key: str) -> list[Arm]:
         """One for each key: two arms may be the same thing under two names."""
@@ -129,7 +135,9 @@ class _Runner:
         if wanted:
             stale = sum(key not in self.planner.bases for key, _ in runs)
             others = f" {stale} other stored runs are kept, but not used." if stale else ""
-            say(f"Reused {len(wanted) - len(missing)} stored runs; {len(missing)} to train.{others}")
+            say(
+                f"Reused {len(wanted) - len(missing)} stored runs; {len(missing)} to train.{others}"
+            )
         for arm in arms:
             self._warn_if_slow(pool, arm, sum(other is arm for other, _ in missing))
         return [
@@ -144,10 +152,17 @@ class _Runner:
 
     def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:
         spec, settings = self.planner.specs[arm.impl], arm.recipe.settings
-        if not runs or {"sparse_features", "target_rows"} & self.planner.inspections[spec].value.supports:
+        if (
+            not runs
+            or {"sparse_features", "target_rows"} & self.planner.inspections[spec].value.supports
+        ):
             return
         if seconds := pool.submit(jobs.pace, spec, settings).result().value:
-            epochs = settings.max_epochs if settings.stop_on == "never" else min(settings.max_epochs, TYPICAL_EPOCHS)
+            epochs = (
+                settings.max_epochs
+                if settings.stop_on == "never"
+                else min(settings.max_epochs, TYPICAL_EPOCHS)
+            )
             say(
                 f"{arm.impl} takes {seconds:.2g} s an epoch, so its {runs} runs are estimated at "
                 f"{duration(seconds * epochs * runs)} of one core. If it is slow, it can opt in to "
@@ -169,12 +184,18 @@ class _Runner:
         with Pool(1, shared, plan.threads, fresh=True) as pool:
             weighed = [c for c in plan.cases if c.measure == ("layer" if plan.graph else "step")]
             peaks = {case: pool.submit(jobs.peak_memory, plan, case).result() for case in weighed}
-            broken = {c.impl: o.detail for c, o in peaks.items() if o.status not in ("ok", "refused")}
+            broken = {
+                c.impl: o.detail for c, o in peaks.items() if o.status not in ("ok", "refused")
+            }
             sound = [case for case in plan.cases if case.impl not in broken]
-            outcome = pool.submit(jobs.time_cases, plan.model_copy(update={"cases": sound})).result()
+            outcome = pool.submit(
+                jobs.time_cases, plan.model_copy(update={"cases": sound})
+            ).result()
         if outcome.status == "ok":
             outcome.value += [
-                Measurement(impl=impl, measure=measure, graph=plan.graph, not_run=broken[impl], failed=True)
+                Measurement(
+                    impl=impl, measure=measure, graph=plan.graph, not_run=broken[impl], failed=True
+                )
                 for impl, measure in plan.cases
                 if impl in broken
             ]

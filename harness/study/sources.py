@@ -41,7 +41,9 @@ def layer_sources(module: ModuleType, from_file: bool) -> Sources:
     path, sources = Path(str(module.__file__)), Sources()
     roots = [Path(entry).resolve() for entry in sys.path]
     installed = (Path(sys.base_prefix).resolve(), Path(sys.prefix).resolve() / "lib")
-    roots = [r for r in roots if r.name != "site-packages" and not any(map(r.is_relative_to, installed))]
+    roots = [
+        r for r in roots if r.name != "site-packages" and not any(map(r.is_relative_to, installed))
+    ]
     if from_file:
         _read(path.name, path, sources, [path.parent, *roots], _PACKAGES)
     else:

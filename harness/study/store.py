@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from harness.errors import InputError, suggest
-from harness.study.records import FORMAT, Agreement, Record, Run, Study, Timing
+from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, Study, Timing
 
 R = TypeVar("R", bound=Record)
 M = TypeVar("M", bound=BaseModel)
@@ -29,10 +29,22 @@ class Results:
     agreements: dict[str, Agreement]
     timings: dict[str, Timing]
 
+    def provenances(self) -> list[Provenance]:
+        """Of the records that the study shows."""
+        arms, seeds = self.study.arms, range(self.study.seeds)
+        records = [
+            *(self.runs.get((arm.key, seed)) for arm in arms for seed in seeds),
+            *(self.agreements.get(arm.agreement_key) for arm in arms),
+            *(self.timings.get(key) for key in self.study.timing_keys.values()),
+        ]
+        return [record.provenance for record in records if record]
+
 
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"\w([\w.+= -]{0,118}[\w+=-])?", name) or name.lower() == "readme.md":
-        rule = "use up to 120 letters, digits, spaces and . _ + = -, and start with a letter or digit"
+        rule = (
+            "use up to 120 letters, digits, spaces and . _ + = -, and start with a letter or digit"
+        )
         raise InputError(f"{name!r} cannot name a study: {rule}")
     return name
 
@@ -60,6 +72,16 @@ class Store:
         self.name = checked_name(name)
         self.folder = root / "results" / name
         self.damaged: set[str] = set()  # where the lines that could not be read are
+
+    @classmethod
+    def named(cls, name: str) -> "Store":
+        """By name, or as a shell completes it: results/NAME/ or reports/NAME/."""
+        path = Path(name)
+        return (
+            cls(path.name, path.parent.parent)
+            if path.parent.name in ("results", "reports")
+            else cls(name)
+        )
 
     @contextmanager
     def locked(self, say: Callable[[str], None]) -> Iterator[None]:
@@ -115,7 +137,9 @@ class Store:
         """In order of precedence: later beats earlier, and finished beats failed."""
         path = self.folder / FILES[kind]
         lines = enumerate(path.read_bytes().splitlines() if path.is_file() else [], 1)
-        parsed = (self._parse(kind, text, f"{path.name} line {n}") for n, text in lines if text.strip())
+        parsed = (
+            self._parse(kind, text, f"{path.name} line {n}") for n, text in lines if text.strip()
+        )
         return sorted(filter(None, parsed), key=lambda record: record.status == "ok")
 
     def _parse(self, kind: type[M], text: bytes, where: str) -> M | None:

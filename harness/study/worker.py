@@ -26,6 +26,12 @@ class Outcome:
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
 
+    def refusal(self, spec: str) -> str:
+        """For a job that was to load a layer: why it could not."""
+        return (
+            self.detail if self.status == "refused" else f"{spec} cannot be loaded: {self.detail}"
+        )
+
 
 def deadline(seconds: float) -> None:
     """End this process in `seconds`, unless a new deadline is set or the job ends first."""
@@ -93,4 +99,6 @@ def _attempt(job: Callable[..., Any], *arguments: Any) -> Outcome:
         if isinstance(error, FloatingPointError):
             return Outcome("diverged", str(error))
         exhausted = "allocate memory" in detail or "out of memory" in detail
-        return Outcome("out of memory" if exhausted or isinstance(error, MemoryError) else "error", detail)
+        return Outcome(
+            "out of memory" if exhausted or isinstance(error, MemoryError) else "error", detail
+        )

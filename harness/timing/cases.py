@@ -18,7 +18,9 @@ def _session(config: pytest.Config) -> Session:
         if isinstance(plugin, Session):
             return plugin
     cases = [Case(BASELINE, "epoch"), *(Case(i, measure) for i in BUILT_IN for measure in MEASURES)]
-    return Session(Plan(cases=cases, settings=load_recipe("paper").settings, rounds=1), bundled_cora())
+    return Session(
+        Plan(cases=cases, settings=load_recipe("paper").settings, rounds=1), bundled_cora()
+    )
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -16,4 +16,6 @@ def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
     codes = (pairs[0] * nodes + pairs[1])[pairs[0] != pairs[1]]
     first_seen = np.sort(np.unique(codes, return_index=True)[1])[: graph.edges - nodes]
     codes = np.sort(np.concatenate([codes[first_seen], np.arange(nodes) * (nodes + 1)]))
-    return rng.standard_normal((nodes, INPUTS), np.float32), np.stack([codes % nodes, codes // nodes])
+    return rng.standard_normal((nodes, INPUTS), np.float32), np.stack(
+        [codes % nodes, codes // nodes]
+    )

@@ -12,7 +12,12 @@ from harness.data.dataset import Dataset
 
 def stock_epoch(dataset: Dataset, device: str) -> Callable[[], None]:
     """The paper's model in two `GATConv` layers: one step and one validation pass."""
-    arrays = dataset.with_dense_features().features, dataset.edges, dataset.labels, *dataset.split(0)
+    arrays = (
+        dataset.with_dense_features().features,
+        dataset.edges,
+        dataset.labels,
+        *dataset.split(0),
+    )
     x, edge_index, y, train, val, _ = (torch.as_tensor(array, device=device) for array in arrays)
     x = normalize(x, p=1)
     layers = [GATConv(x.shape[1], 8, 8, dropout=0.6), GATConv(64, dataset.num_classes, dropout=0.6)]

@@ -15,7 +15,7 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.errors import InputError, describe
 from harness.layers import users_line
-from harness.timing.plan import Case, Measurement, Plan
+from harness.timing.plan import COMPILED, Case, Measurement, Plan
 from harness.timing.workloads import Work, prepare
 
 ROUND_SECONDS, MAX_CALLS = 0.25, 50  # for each case in each round
@@ -59,7 +59,7 @@ class Session:
             work, calls = prepare(self.plan, case, self.dataset), 1
             if case.measure == "run":
                 prepare(self.plan, Case(case.impl, "epoch"), self.dataset)()
-            elif _seconds(work) < 1.5:  # the first call may compile, so judge by a second
+            elif _seconds(work) < 1.5 or case.impl == COMPILED:  # judge by a second call
                 calls = max(1, min(MAX_CALLS, round(ROUND_SECONDS / _seconds(work))))
             self._ready[case] = work, calls
         return self._ready[case]
@@ -79,7 +79,9 @@ def measure(plan: Plan, dataset: Dataset, heartbeat: Callable[[], None]) -> list
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()) as output:
         options = ["-c", os.devnull, "--noconftest", f"--rootdir={cases.parent}", "-s"]
         plugins = ["-ppytest_benchmark.plugin", "-pno:cacheprovider", "-pno:faulthandler"]
-        status = pytest.main([str(cases), *options, *plugins, f"--benchmark-storage={scratch}"], [session])
+        status = pytest.main(
+            [str(cases), *options, *plugins, f"--benchmark-storage={scratch}"], [session]
+        )
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise RuntimeError(f"pytest ended with {status}: {output.getvalue()[-300:]}")
     return list(session.measurements.values())

@@ -65,7 +65,9 @@ def _check_size(spec: str, nodes: int, shape: Shape, attention: str) -> None:
             size = 4 * count(nodes, shape.heads, shape.features, per_feature)
             if size > MAX_TENSOR_BYTES:
                 limit = f"the limit is {MAX_TENSOR_BYTES / 2**30:g}"
-                raise InputError(f"its N x N form needs {size / 2**30:,.1f} GiB per tensor; {limit}")
+                raise InputError(
+                    f"its N x N form needs {size / 2**30:,.1f} GiB per tensor; {limit}"
+                )
 
 
 def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
@@ -107,10 +109,17 @@ def _contract_layer(
     plan: Plan, spec: str, x: Tensor, edge_index: Tensor, shape: Shape
 ) -> tuple[Callable, list]:
     attention = plan.settings.attention if plan.settings.attention != "uniform" else "masked"
-    bare = {"attention": attention, "tied_attention": False, "score_biases": 0, "output_bias": False}
+    bare = {
+        "attention": attention,
+        "tied_attention": False,
+        "score_biases": 0,
+        "output_bias": False,
+    }
     drawn = initial_weights(plan.settings.model_copy(update=bare), shape, 0, 0)
     learned = {name: x.new_tensor(value).requires_grad_() for name, value in drawn.items()}
-    params = Params(learned["weight"], learned["att_source"], learned["att_source"], attention=attention)
+    params = Params(
+        learned["weight"], learned["att_source"], learned["att_source"], attention=attention
+    )
     vars(params).update(learned)
     layer, graph = load_layer(spec).stock().layer, Graph(edge_index, len(x))
     return lambda: layer(x, graph, params), [*learned.values()]

@@ -42,7 +42,9 @@ class Field:
             assert isinstance(self.x, SparseRows)
             pattern = self.x.pattern
             by_head = places(self.hops[0].nodes[pattern.row_of_slot], heads)
-            self._places[heads] = by_head * np.uint32(pattern.shape[1]) + pattern.by_row.columns[:, None]
+            self._places[heads] = (
+                by_head * np.uint32(pattern.shape[1]) + pattern.by_row.columns[:, None]
+            )
         return self._places[heads]
 
 
@@ -57,7 +59,9 @@ def receptive_hops(dataset: Dataset, targets: np.ndarray, layers: int, device: s
         reached = np.bincount(source[edges], minlength=dataset.num_nodes) > 0
         nodes = np.concatenate([targets, np.flatnonzero(reached & (position < 0))])
         position[nodes] = np.arange(len(nodes))
-        edge_index = torch.as_tensor(position[np.stack([source[edges], target[edges]])], device=device)
+        edge_index = torch.as_tensor(
+            position[np.stack([source[edges], target[edges]])], device=device
+        )
         hops.insert(0, Hop(Graph(edge_index, len(nodes), len(targets)), nodes, edges))
         targets = nodes
     return hops

@@ -49,7 +49,9 @@ def _cross_entropy(
         loss += math.log(norm)
         for c in range(0, classes, NARROW):
             k = row * classes + c
-            store(gradient, k, classes - c, load(powers, k, classes - c, NARROW) * (1 / norm / rows))
+            store(
+                gradient, k, classes - c, load(powers, k, classes - c, NARROW) * (1 / norm / rows)
+            )
     for row in range(rows):
         gradient[row, labels[row]] -= 1 / rows
     scores[0], scores[1] = 100 * correct / rows, loss / rows

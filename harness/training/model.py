@@ -32,7 +32,9 @@ class Model:
         ]
         self.parameters = [tensor for layer in self.weights for tensor in layer.values()]
         # Stands in for what the recipe does not learn: a bias, or uniform attention's vectors.
-        self._zeros = [layer["weight"].new_zeros(layer["weight"].shape[1:]) for layer in self.weights]
+        self._zeros = [
+            layer["weight"].new_zeros(layer["weight"].shape[1:]) for layer in self.weights
+        ]
 
     def field(self, nodes: np.ndarray) -> Field:
         """All that is needed to compute these nodes: less, if the layer takes the shortcuts."""
@@ -40,7 +42,9 @@ class Model:
         if "target_rows" in self.impl.supports and settings.attention != "global":
             hops, rows = receptive_hops(dataset, nodes, settings.layers, device), None
         else:
-            hops = receptive_hops(dataset, np.arange(dataset.num_nodes), 1, device) * settings.layers
+            hops = (
+                receptive_hops(dataset, np.arange(dataset.num_nodes), 1, device) * settings.layers
+            )
             rows = torch.as_tensor(nodes, device=device)
         normalize = settings.normalize_features
         x = input_rows(dataset.features, hops[0].nodes, normalize, self.masks.dtype, device)
@@ -80,9 +84,7 @@ class Model:
             params.weight_target = learned.get("weight_target")
         return params
 
-    def _drop_input(
-        self, x: Tensor | SparseRows, field: Field, depth: int
-    ) -> Tensor | SparseRows:
+    def _drop_input(self, x: Tensor | SparseRows, field: Field, depth: int) -> Tensor | SparseRows:
         rate = self.settings.hidden_dropout if depth else self.settings.input_dropout
         if not rate:
             return x

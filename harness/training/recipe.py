@@ -56,9 +56,13 @@ class Settings(BaseModel):
     def _consistent(self) -> Self:
         for key in ("hidden_heads", "hidden_features"):
             if isinstance(sizes := getattr(self, key), list) and len(sizes) != self.layers - 1:
-                raise ValueError(f"{key} must list one size for each of {self.layers - 1} hidden layers")
+                raise ValueError(
+                    f"{key} must list one size for each of {self.layers - 1} hidden layers"
+                )
         if self.attention == "global" and self.attention_dropout:
-            raise ValueError("attention = global needs attention_dropout = 0, as in the recipe global")
+            raise ValueError(
+                "attention = global needs attention_dropout = 0, as in the recipe global"
+            )
         if self.attention == "v2" and self.score_biases:
             raise ValueError("attention = v2 needs score_biases = 0: softmax would cancel them")
         return self
@@ -132,7 +136,9 @@ def load_recipe(source: str, data: str = "cora", changes: Sequence[str] = ()) ->
     except (AttributeError, ValidationError):
         raise InputError(f"{source}: [published.{data}] takes mean, sd and runs") from None
     settings = _validate(values, source)
-    recipe = Recipe(name=name, settings=settings, source=str(own.get("source", "")), published=published)
+    recipe = Recipe(
+        name=name, settings=settings, source=str(own.get("source", "")), published=published
+    )
     return recipe.changed(dict(map(_parse_change, changes))) if changes else recipe
 
 

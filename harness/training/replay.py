@@ -70,4 +70,6 @@ class _Recorder(TorchDispatchMode):
 
 def _is_view(result: Tensor, arguments: Any) -> bool:
     memory = result.untyped_storage().data_ptr()
-    return any(isinstance(a, Tensor) and a.untyped_storage().data_ptr() == memory for a in arguments)
+    return any(
+        isinstance(a, Tensor) and a.untyped_storage().data_ptr() == memory for a in arguments
+    )

@@ -18,7 +18,9 @@ def scales(init: str, shape: Shape) -> tuple[float, float]:
     }[init]
 
 
-def initial_weights(settings: Settings, shape: Shape, depth: int, seed: int) -> dict[str, np.ndarray]:
+def initial_weights(
+    settings: Settings, shape: Shape, depth: int, seed: int
+) -> dict[str, np.ndarray]:
     """The parameters that one layer learns."""
     weight_scale, vector_scale = scales(settings.init, shape)
     scorers = 1 if settings.tied_attention else shape.heads
@@ -36,7 +38,9 @@ def initial_weights(settings: Settings, shape: Shape, depth: int, seed: int) -> 
     if settings.attention != "uniform":
         weights |= draw("att_source", vector_scale, scorers, shape.features)
     if settings.score_biases:
-        scale = vector_scale if settings.init == "linear" else 0  # as torch.nn.Linear draws its bias
+        scale = (
+            vector_scale if settings.init == "linear" else 0
+        )  # as torch.nn.Linear draws its bias
         weights |= draw("score_biases", scale, settings.score_biases, scorers)
     if settings.output_bias:
         weights["bias"] = np.zeros(shape[1:])

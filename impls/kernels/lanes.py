@@ -53,7 +53,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _masked(builder: Any, verb: str, lanes: Lanes, count: Any, before: list, after: list) -> Any:
     """LLVM's masked load or store of the first `count` lanes."""
     steps = ir.Constant(ir.VectorType(_I32, lanes.width), list(range(lanes.width)))
-    mask = builder.icmp_signed("<", steps, _spread(builder, builder.trunc(count, _I32), lanes.width))
+    mask = builder.icmp_signed(
+        "<", steps, _spread(builder, builder.trunc(count, _I32), lanes.width)
+    )
     arguments = [*before, _I32(lanes.dtype.bitwidth // 8), mask, *after]
     kind = ir.FunctionType(after[0].type if after else ir.VoidType(), [a.type for a in arguments])
     name = f"llvm.masked.{verb}.v{lanes.width}f{lanes.dtype.bitwidth}.p0"

@@ -1,0 +1,71 @@
+"""python -m harness.check, and `assert_correct` for a test suite."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from harness import cli
+from harness.errors import InputError
+from harness.layers import Implementation, check_spec, load_layer
+
+
+def assert_correct(layer: Callable[..., Any] | str, seed: int = 0) -> None:
+    """Run the agreement ladder in this process, and raise AssertionError with what it found."""
+    __tracebackhide__ = True
+    from harness.agreement.ladder import climb
+    from harness.agreement.wording import check_report
+
+    impl = load_layer(check_spec(layer)) if isinstance(layer, str) else Implementation.of(layer)
+    if not (findings := climb(impl, seed)).passed:
+        raise AssertionError(check_report(getattr(layer, "__name__", str(layer)), findings))
+
+
+def check(
+    impl: Annotated[
+        str,
+        Argument(
+            metavar="IMPL", help="FILE.py:FUNCTION, package.module:FUNCTION or a built-in name."
+        ),
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Which random probes to use.")] = 0,
+    timeout: Annotated[
+        float,
+        Option(metavar="SECONDS", callback=cli.positive, help="Count a call this long as a hang."),
+    ] = 30,
+) -> int:
+    """Check a GAT layer against a float64 oracle, and name its mistake."""
+    spec = check_spec(impl)
+
+    from harness.study.pool import Pool, warm_up
+
+    warm_up()
+
+    from harness.agreement.findings import Findings
+    from harness.agreement.wording import check_report
+    from harness.study import jobs
+
+    with Pool(1, jobs.Shared(timeout=timeout, load_seconds=max(timeout, 30))) as pool:
+        loaded = pool.submit(jobs.load, spec).result()
+        if loaded.status != "ok":
+            raise InputError(loaded.refusal(spec))
+        outcome = pool.submit(jobs.agree, spec, None, seed).result()
+        findings = outcome.value or Findings(problem=outcome.detail)
+        if outcome.value:  # a job of its own: outside the contract, a right layer may crash
+            habits = pool.submit(jobs.conventions, spec).result()
+            findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
+    if as_json:
+        print(
+            json.dumps(
+                {"impl": impl, "passed": findings.passed, **json.loads(findings.model_dump_json())}
+            )
+        )
+    else:
+        print(check_report(impl, findings))
+    return int(not findings.passed)
+
+
+if __name__ == "__main__":
+    cli.main(check)

@@ -1,0 +1,124 @@
+"""A study from start to finish, for the commands that run one: data, runs, report, exit status."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from typer import Context
+
+from harness.console import say
+from harness.data.dataset import Dataset
+from harness.data.load import load_dataset
+from harness.data.planetoid import NAMES
+from harness.errors import InputError
+from harness.study.pool import warm_up
+from harness.study.request import Request, Wanted, shown
+from harness.study.runner import run_study
+from harness.study.store import Results, Store, checked_name, default_name
+from harness.training.recipe import Recipe, load_recipe
+
+# These change where or how fast a study runs, but not what it finds.
+NOT_REPEATED = {"name", "data_dir", "jobs", "scheduler", "timeout"}
+
+
+class Setting:
+    """The data and recipes that a command's options name."""
+
+    def __init__(self, kind: str, context: Context) -> None:
+        self.kind, self.context, self.options = kind, context, context.params
+        self.source = self.options.get("dataset", "cora")
+        if self.options["name"] is not None:
+            checked_name(self.options["name"])
+
+    def recipes(self, sources: Sequence[str]) -> list[Recipe]:
+        """Each once, as it applies to the data, with the changes of --set."""
+        data = self.source.lower() if self.source.lower() in NAMES else "own"
+        found: dict[str, Recipe] = {}
+        for source in sources:
+            recipe = load_recipe(source, data, self.options["changes"] or ())
+            if found.setdefault(recipe.name, recipe) != recipe:
+                raise InputError(f"two different recipes are named {recipe.name}; rename one file")
+        return list(found.values())
+
+    def load(self, preload: tuple[str, ...] = ("torch",)) -> Dataset:
+        warm_up(preload)
+        get = self.options.get
+        folder = Path(get("data_dir")).expanduser() if get("data_dir") else None  # type: ignore[arg-type]
+        self.dataset, self.notice = load_dataset(
+            self.source, get("split"), folder, bool(get("directed"))
+        )
+        if self.notice:
+            say(self.notice)
+        return self.dataset
+
+    def study_name(self, *parts: str) -> str:
+        name, dataset = self.options["name"], self.dataset
+        if name and self.notice:  # or it would replace the public-split study of that name
+            kept = Store(name).study()
+            return f"{name}-random" if kept and kept.data["split"] == "public" else name
+        return name or default_name(dataset.name, dataset.split_name, *parts)
+
+    def request(self, wanted: list[Wanted], *name: str, **rest: object) -> Request:
+        passed = ("seeds", "margin", "device", "jobs", "timeout", "scheduler")
+        rest = {key: self.options[key] for key in passed if key in self.options} | rest
+        return Request(
+            self.study_name(*name),
+            self.kind,
+            self._command(),
+            self.dataset,
+            self.notice,
+            wanted,
+            **rest,
+        )  # type: ignore[arg-type]
+
+    def _command(self) -> str:
+        """The command that repeats this study, wherever it is run."""
+        words = ["python", "-m", f"harness.{self.kind}"]
+        options = self.options | ({"split": "random"} if self.notice else {})
+        for option in self.context.command.params:
+            name, value = str(option.name), options.get(str(option.name))
+            if name in NOT_REPEATED or not value or (value == option.default and name != "seeds"):
+                continue
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [option.opts[0]] if each is True else [option.opts[0], shown(str(each))]
+        return shlex.join(words)
+
+
+def conduct(request: Request) -> int:
+    store = Store(request.name)
+    say(f"Study {request.name}.")
+    with store.locked(say):
+        run_study(request, store)
+        results = store.load()
+        publish(store, results)
+    missing = [
+        s for s in request.named if all(a.not_run for a in results.study.arms if a.impl == shown(s))
+    ]
+    return int(bool(missing) or all(arm.not_run for arm in results.study.arms) or _failed(results))
+
+
+def publish(store: Store, results: Results) -> None:
+    from harness.reporting import page, writer
+
+    built, files = writer.build(results)
+    path = writer.write(store.name, files)
+    say()
+    if store.damaged:
+        say(f"Skipped in {store.folder}, as it is damaged: {', '.join(sorted(store.damaged)[:5])}.")
+    if results.study.notice:
+        say(results.study.notice)
+    for question, answer in built.answers.items():
+        say(question)
+        say(answer, "  ")
+    for title, lines in (("Failed", page.failures(results)), ("Not run", page.not_run(results))):
+        for line in lines:
+            say(f"{title}: {line}")
+    say(f"Report: {path}")
+
+
+def _failed(results: Results) -> bool:
+    from harness.reporting import agreement, page
+
+    return bool(page.failures(results)) or not all(
+        f.passed for f in agreement.collect(results).values()
+    )

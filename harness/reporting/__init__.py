@@ -1,0 +1,1 @@
+"""Reports: pure functions of stored results. Nothing here imports torch."""

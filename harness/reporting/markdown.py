@@ -1,0 +1,62 @@
+"""Markdown that reads well unrendered too, and in which users' text stays text."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from harness.reporting.statistics import Estimate
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.|@")
+
+
+def text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+
+
+def fenced(command: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    return f"{fence}\n{command}\n{fence}"
+
+
+def table(rows: Iterable[Sequence[object]], escape: bool = True) -> str:
+    """The first row is the header."""
+    cells = [[text(cell) if escape else str(cell) for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def listing(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def figures(value: float) -> str:
+    """Three significant figures, without an exponent."""
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0}f}"
+
+
+def seconds(value: float) -> str:
+    return f"{figures(value)} s" if value >= 1 else f"{figures(value * 1000)} ms"
+
+
+def megabytes(count: int | None) -> str:
+    return "" if count is None else f"{count / 1e6:,.0f} MB"
+
+
+def difference(estimate: Estimate) -> str:
+    interval = "" if math.isnan(estimate.low) else f" ({estimate.low:+.2f} to {estimate.high:+.2f})"
+    return f"{estimate.value:+.2f}{interval}"
+
+
+def ratio(estimate: Estimate) -> str:
+    interval = (
+        ""
+        if math.isnan(estimate.low)
+        else f" ({figures(estimate.low)} to {figures(estimate.high)})"
+    )
+    return f"{figures(estimate.value)}×{interval}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,149 @@
+"""What each kind of report hands to its template, and the parts that all kinds share."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from harness.console import plural
+from harness.reporting import accuracy, agreement, timing
+from harness.study.store import Results
+
+RUN_COLUMNS = (
+    "dataset split recipe changes impl seed status test_accuracy epochs train_seconds detail"
+)
+
+
+@dataclass
+class Page:
+    title: str
+    answers: dict[str, str]  # the first screen, and the terminal's summary: question to answer
+    parts: dict[str, Any] = field(default_factory=dict)
+    plots: dict[str, bytes] = field(default_factory=dict)
+
+
+def data_name(results: Results) -> str:
+    data = results.study.data
+    name = data["name"].title() if data["name"] in ("cora", "citeseer", "pubmed") else data["name"]
+    return f"{name}, {'random splits' if data['split'] == 'random' else data['split'] + ' split'}"
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: Any) -> Any:
+        formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if formula and not value[1:].replace(".", "", 1).isdigit() else value
+
+    words = frame.select_dtypes(exclude="number").map(inert)
+    buffer = io.BytesIO()
+    frame.assign(**words).to_csv(buffer, index=False, lineterminator="\n")
+    return buffer.getvalue()
+
+
+def runs_csv(results: Results) -> bytes:
+    study, rows = results.study, []
+    for sample in accuracy.samples(results):
+        arm = sample.arm
+        for seed in range(study.seeds):
+            run, scores = sample.runs.get(seed), sample.scores.get(seed)
+            if run or "accuracy" in study.stages:
+                rows.append(
+                    [
+                        study.data["name"],
+                        study.data["split"],
+                        arm.recipe.name,
+                        " ".join(arm.recipe.changes),
+                    ]
+                    + [arm.impl, seed, run.status if run else "not run"]
+                    + (
+                        [scores.test_accuracy, scores.epochs, scores.train_seconds]
+                        if scores
+                        else [None] * 3
+                    )
+                    + [run.detail if run else arm.not_run or "the command was stopped"]
+                )
+    return csv_bytes(pd.DataFrame(rows, columns=RUN_COLUMNS.split()).astype({"epochs": "Int64"}))
+
+
+def failures(results: Results) -> list[str]:
+    """What was tried and went wrong, the agreement ladder aside."""
+    found = []
+    for sample in accuracy.samples(results):
+        failed = Counter((run.status, run.detail) for run in sample.runs.values() if not run.scores)
+        for (status, detail), count in failed.most_common(3):
+            found.append(f"{sample.label}, {plural(count, 'run')}, {status}: {detail}.")
+    for title, key in results.study.timing_keys.items():
+        if record := results.timings.get(key):
+            found += [f"Timing of {title}, {record.status}: {record.detail}."] * (
+                record.status != "ok"
+            )
+            found += [f"Timing of {m.impl}: {m.not_run}." for m in record.measurements if m.failed]
+    return list(dict.fromkeys(found))
+
+
+def not_run(results: Results) -> list[str]:
+    study, group = results.study, accuracy.samples(results)
+    found = [f"{s.label}: {s.arm.not_run}." for s in group if s.arm.not_run]
+    for sample in group:
+        if (
+            sample.arm.key
+            and "accuracy" in study.stages
+            and (lacking := study.seeds - len(sample.runs))
+        ):
+            found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
+    sessions = timing.collect(results)
+    if study.kind == "run":
+        found += [
+            f"Stock timing of {m.impl}{f' under {title}' * (len(sessions) > 1)}: {m.not_run}."
+            for title, session in sessions.items()
+            for m in session
+            if m.not_run and not m.failed
+        ]
+        done = {
+            "agreement": agreement.collect(results),
+            "accuracy": any(s.runs for s in group),
+            "timing": sessions,
+        }
+        found += [
+            f"{stage.title()}: not asked for (see --only)."
+            for stage, has_results in done.items()
+            if not has_results and stage not in study.stages
+        ]
+    return list(dict.fromkeys(found))
+
+
+def data_table(results: Results) -> list[list[object]]:
+    data = results.study.data
+    counts = {
+        "Nodes": data["nodes"],
+        "Directed edges, before one self-loop per node is added": data["edges"],
+        **{f"Dropped from the file: {what}": count for what, count in data["cleaned"].items()},
+        "Features": data["features"],
+        "Non-zero feature values": data["nonzero_features"],
+        "Classes": data["classes"],
+        "Nodes with no label": data["unlabelled"],
+        "Nodes with no features": data["featureless"],
+        "Nodes with no incoming edge": data["isolated"],
+    }
+    sizes = " / ".join(f"{size:,}" for size in data["split_sizes"])
+    rows: list[list[object]] = [[name, f"{count:,}"] for name, count in counts.items()]
+    return [
+        [data_name(results), ""],
+        *rows,
+        ["Train / validation / test", sizes],
+        ["Fingerprint", data["fingerprint"]],
+    ]
+
+
+def environments(results: Results) -> list[str]:
+    return sorted(
+        {
+            f"{', '.join(f'{name} {version}' for name, version in found.versions.items())}; "
+            f"{found.cpu}{'' if found.device == 'cpu' else ' with ' + found.device}"
+            + (f"; commit {found.commit}" if found.commit else "")
+            for found in results.provenances()
+        }
+    )

@@ -1,0 +1,159 @@
+"""Plots, as PNG bytes that depend on the data alone."""
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+
+from harness.reporting import markdown as md
+from harness.reporting import timing
+from harness.reporting.accuracy import Sample, paper_figure
+from harness.reporting.statistics import Estimate, estimate
+from harness.study.records import Study
+from harness.timing.plan import MEASURES, Measurement
+
+P = ParamSpec("P")
+STYLE = {
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 9,
+    "text.parse_math": False,  # a $ in a user's name is a dollar sign
+}
+
+
+def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
+    @wraps(draw)
+    def render(*args: P.args, **kwargs: P.kwargs) -> bytes:
+        with matplotlib.style.context(["default", "tableau-colorblind10", STYLE]):  # type: ignore[list-item]
+            image = io.BytesIO()
+            draw(*args, **kwargs).savefig(image, format="png", dpi=110, metadata={"Software": None})
+        return image.getvalue()
+
+    return render
+
+
+def log_scale(axis: Any, label: Callable[[float], str] = "{:,g}".format) -> None:
+    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+    axis.set_major_formatter(lambda value, _: label(value))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _rows(axes: Any, labels: Sequence[str]) -> None:
+    axes.set_yticks(
+        range(len(labels)), [label if len(label) < 50 else f"{label[:47]}..." for label in labels]
+    )
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def _whiskers(axes: Any, found: Estimate, row: float, **style: Any) -> None:
+    reach = (
+        None if math.isnan(found.low) else [[found.value - found.low], [found.high - found.value]]
+    )
+    axes.errorbar(found.value, row, xerr=reach, fmt="o", capsize=3, markersize=4, **style)
+
+
+@png
+def seeds(study: Study, group: list[Sample]) -> Figure:
+    figure = Figure(figsize=(7.5, 1.3 + 0.38 * len(group)))
+    axes = figure.subplots()
+    if (paper := study.paper) and paper.sd:
+        band = paper.mean - paper.sd, paper.mean + paper.sd
+        axes.axvspan(
+            *band, color="C1", alpha=0.18, linewidth=0, label=f"the paper: {paper_figure(study)}"
+        )
+        axes.axvline(paper.mean, color="C1", linewidth=1)
+    for row, sample in enumerate(group):
+        heights = row + (np.array(list(sample.scores)) * 0.618 % 1 - 0.5) * 0.6
+        first = row == 0
+        axes.scatter(
+            sample.accuracies, heights, 9, "C0", alpha=0.45, linewidths=0, label="one seed" * first
+        )
+        _whiskers(
+            axes,
+            estimate(sample.accuracies),
+            row,
+            color="black",
+            label="mean, 95% interval" * first,
+        )
+    _rows(axes, [sample.label for sample in group])
+    axes.set_xlabel("Test accuracy (%)")
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+@png
+def curves(group: list[Sample]) -> Figure:
+    figure = Figure(figsize=(7.5, 3.3))
+    loss, accuracy = figure.subplots(1, 2)
+    lines = []
+    for number, sample in enumerate(group):
+        scores = next(iter(sample.scores.values()))
+        epochs = np.arange(len(scores.val_loss)) * scores.curve_stride
+        # Earlier lines are wider, so that all stay visible where they coincide.
+        style = {
+            "linewidth": 1 + 4 * (len(group) - 1 - number) / len(group),
+            "marker": "o" * (len(epochs) == 1),
+        }
+        lines += loss.plot(epochs, scores.val_loss, **style)
+        accuracy.plot(epochs, scores.val_accuracy, **style)
+    loss.set(xlabel="Epoch", ylabel="Validation loss")
+    accuracy.set(xlabel="Epoch", ylabel="Validation accuracy (%)")
+    labels = [f" {sample.label}" for sample in group]  # a leading _ would hide a label
+    figure.legend(
+        lines, labels, loc="outside upper center", ncols=5 if max(map(len, labels)) < 14 else 3
+    )
+    return figure
+
+
+@png
+def times(session: list[Measurement]) -> Figure:
+    impls = list(dict.fromkeys(m.impl for m in session))
+    figure = Figure(figsize=(9, 1.2 + 0.3 * len(impls)))
+    panels = figure.subplots(1, len(MEASURES), sharey=True, sharex=True)
+    for axes, (measure, title) in zip(panels, MEASURES.items(), strict=True):
+        for impl, measurement in timing.timed(session, measure).items():
+            row, typical = impls.index(impl), timing.typical(measurement)
+            axes.scatter(
+                np.array(timing.rounds(measurement)) * 1000,
+                [row] * len(measurement.samples),
+                14,
+                "C0",
+                alpha=0.5,
+            )
+            axes.annotate(
+                md.seconds(typical),
+                (typical * 1000, row),
+                (0, 5),
+                textcoords="offset points",
+                ha="center",
+                size=7,
+            )
+        log_scale(axes.xaxis)
+        axes.set(title=title, xlabel="ms; a dot per round")
+        axes.margins(x=0.15)
+        axes.grid(axis="y", alpha=0.2)
+    _rows(panels[0], impls)
+    return figure
+
+
+@png
+def effects(labels: list[str], series: dict[str, list[Estimate | None]], title: str) -> Figure:
+    figure = Figure(figsize=(7.5, 1.3 + 0.4 * len(labels)))
+    axes = figure.subplots()
+    axes.axvline(0, color="grey", linewidth=1)
+    for number, (name, estimates) in enumerate(series.items()):
+        shift = 0.25 * (number - (len(series) - 1) / 2)
+        for count, (row, found) in enumerate((r, e) for r, e in enumerate(estimates) if e):
+            _whiskers(axes, found, row + shift, color=f"C{number}", label=name * (count == 0))
+    _rows(axes, labels)
+    axes.set_xlabel(title)
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure

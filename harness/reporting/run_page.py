@@ -1,0 +1,56 @@
+"""The report of `harness.run`."""
+
+from harness.agreement.wording import explanation
+from harness.reporting import accuracy, agreement, plots, statistics, timing
+from harness.reporting.page import Page, data_name
+from harness.study.store import Results
+from harness.timing.plan import MAX_EDGES
+from harness.training.recipe import spell
+
+
+def page(results: Results) -> Page:
+    study, everything = results.study, accuracy.samples(results)
+    main = [sample for sample in everything if sample.arm.role == "main"]
+    trained = [sample for sample in main if sample.scores]
+    recipes = {arm.recipe.label: arm.recipe for arm in study.arms if arm.role == "main"}
+    # Where some layer trains a recipe, those that cannot are listed under "What did not run".
+    shown = (
+        main
+        if len(recipes) == 1
+        else [s for s in main if s.arm.key or all(t.arm.recipe != s.arm.recipe for t in trained)]
+    )
+    published = [sample for sample in everything if sample.arm.role == "published"]
+    checked, sessions = agreement.collect(results), timing.collect(results)
+
+    answers = {
+        "Do the layers agree?": agreement.answer(checked),
+        "Is the paper reproduced?": accuracy.answer(study, main),
+        "Which is fastest?": timing.answer(sessions),
+    }
+    settings = [recipe.settings.model_dump() for recipe in recipes.values()]
+    parts = {
+        "failed": {label: explanation(f) for label, f in checked.items() if not f.passed},
+        "accuracy": accuracy.accuracy_table(study, shown) if trained else [],
+        "paired": accuracy.paired_table(main),
+        "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
+        "sampling_error": trained
+        and statistics.sampling_error(trained[0].summary.mean, study.data["split_sizes"][2]),
+        "agreement": agreement.table(checked) if checked else [],
+        "remarks": agreement.remarks(checked),
+        "timing": {
+            title: (timing.epoch_table(s), timing.stock_table(s)) for title, s in sessions.items()
+        },
+        "timed_edges": MAX_EDGES
+        if max(study.data["edges"], study.data["nodes"]) > MAX_EDGES
+        else 0,
+        "recipes": [
+            ["Key", *recipes],
+            *([key, *(spell(s[key]) for s in settings)] for key in settings[0]),
+        ],
+    }
+    images = {}
+    if trained:
+        images |= {"seeds": plots.seeds(study, trained), "curves": plots.curves(trained)}
+    if sessions:
+        images["timing"] = plots.times(next(iter(sessions.values())))
+    return Page(f"GAT on {data_name(results)}", answers, parts, images)

@@ -1,0 +1,84 @@
+"""From stored results to reports/NAME/."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harness.reporting import benchmark_page, explain_page, faults_page, run_page
+from harness.reporting import markdown as md
+from harness.reporting import page as shared
+from harness.reporting.page import Page
+from harness.study.store import Results, write_whole
+
+PAGES = {
+    "run": run_page,
+    "explain": explain_page,
+    "faults": faults_page,
+    "benchmark": benchmark_page,
+}
+PLOTS = ("seeds", "curves", "timing", "effects", "scaling")
+
+
+def _paragraph(words: str, indent: str = "") -> str:
+    """Escaped and wrapped, without letting a line start like a list."""
+    glued = re.sub(r" (?=[-+=]+ |\d+[.)] )", "\0", md.text(words))
+    lines = textwrap.wrap(
+        glued,
+        100,
+        initial_indent=indent,
+        subsequent_indent=" " * len(indent) if indent == "- " else "",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(lines).replace("\0", " ")
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("harness.reporting"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "text": md.text,
+    "table": md.table,
+    "fenced": md.fenced,
+    "paragraph": _paragraph,
+}
+
+
+def render(template: str, page: Page, **context: Any) -> dict[str, bytes]:
+    readme = _TEMPLATES.get_template(f"{template}.md.j2").render(page=page, **page.parts, **context)
+    readme = re.sub(r"\n{3,}", "\n\n", readme).strip() + "\n"
+    return {"README.md": readme.encode()} | {
+        f"{name}.png": image for name, image in page.plots.items()
+    }
+
+
+def build(results: Results) -> tuple[Page, dict[str, bytes]]:
+    """The page, and the report's files by name."""
+    study = results.study
+    page = PAGES[study.kind].page(results)
+    files = render(
+        study.kind,
+        page,
+        study=study,
+        failures=shared.failures(results),
+        not_run=shared.not_run(results),
+        data=shared.data_table(results),
+        environments=shared.environments(results),
+    )
+    return page, files | {"runs.csv": shared.runs_csv(results)}
+
+
+def write(name: str, files: dict[str, bytes]) -> Path:
+    folder = Path("reports", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, content in files.items():
+        write_whole(folder / file, content)
+    for outdated in {f"{plot}.png" for plot in PLOTS} - files.keys():
+        (folder / outdated).unlink(missing_ok=True)
+    return folder / "README.md"
