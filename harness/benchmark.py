@@ -33,7 +33,7 @@ def benchmark(
 
     setting = Setting("benchmark", context)
     (recipe,) = setting.recipes(["paper"])
-    setting.load(preload=("torch", "torch_geometric.nn", "numba"))
+    setting.load(BUILT_IN)
 
     def layers(graph: Synthetic, threads: int = 1) -> Plan:
         impls = ("fused", "pyg", COMPILED, "dgl", "handwritten", DENSE_PEER)

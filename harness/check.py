@@ -47,7 +47,9 @@ def check(
     from harness.agreement.wording import check_report
     from harness.study import jobs
 
-    with Pool(1, jobs.Shared(timeout=timeout, load_seconds=max(timeout, 30))) as pool:
+    shared = jobs.Shared(timeout=timeout, load_seconds=max(timeout, 30))
+    with Pool(1, shared) as pool, Pool(1) as spare:
+        spare.submit(jobs.compile_for_agreement)  # fills the kernel cache while the layer loads
         loaded = pool.submit(jobs.load, spec).result()
         if loaded.status != "ok":
             raise InputError(loaded.refusal(spec))

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from typer import Context
 
@@ -40,8 +41,11 @@ class Setting:
                 raise InputError(f"two different recipes are named {recipe.name}; rename one file")
         return list(found.values())
 
-    def load(self, preload: tuple[str, ...] = ("torch",)) -> Dataset:
-        warm_up(preload)
+    def load(self, specs: Sequence[str] = ()) -> Dataset:
+        """The data. Meanwhile, the workers import what the layers `specs` are known to need."""
+        warm_up(
+            ["torch", "numba", *["torch_geometric.nn"] * bool({"pyg", "handwritten"} & {*specs})]
+        )
         get = self.options.get
         folder = Path(get("data_dir")).expanduser() if get("data_dir") else None  # type: ignore[arg-type]
         self.dataset, self.notice = load_dataset(
@@ -58,20 +62,20 @@ class Setting:
             return f"{name}-random" if kept and kept.data["split"] == "public" else name
         return name or default_name(dataset.name, dataset.split_name, *parts)
 
-    def request(self, wanted: list[Wanted], *name: str, **rest: object) -> Request:
+    def request(self, wanted: list[Wanted], *name: str, **rest: Any) -> Request:
         passed = ("seeds", "margin", "device", "jobs", "timeout", "scheduler")
         rest = {key: self.options[key] for key in passed if key in self.options} | rest
         return Request(
             self.study_name(*name),
             self.kind,
-            self._command(),
+            self.command(),
             self.dataset,
             self.notice,
             wanted,
             **rest,
-        )  # type: ignore[arg-type]
+        )
 
-    def _command(self) -> str:
+    def command(self) -> str:
         """The command that repeats this study, wherever it is run."""
         words = ["python", "-m", f"harness.{self.kind}"]
         options = self.options | ({"split": "random"} if self.notice else {})
@@ -102,18 +106,21 @@ def publish(store: Store, results: Results) -> None:
 
     built, files = writer.build(results)
     path = writer.write(store.name, files)
-    say()
+    lines = [f"Failed: {line}" for line in page.failures(results)]
+    lines += [f"Not run: {line}" for line in page.not_run(results)]
     if store.damaged:
-        say(f"Skipped in {store.folder}, as it is damaged: {', '.join(sorted(store.damaged)[:5])}.")
-    if results.study.notice:
-        say(results.study.notice)
-    for question, answer in built.answers.items():
+        lines.append(f"Skipped, as it is damaged: {', '.join(sorted(store.damaged)[:5])}.")
+    summarise(built.answers, [*filter(None, [results.study.notice]), *lines], path)
+
+
+def summarise(answers: dict[str, str], remarks: list[str], report: Path) -> None:
+    say()
+    for question, answer in answers.items():
         say(question)
         say(answer, "  ")
-    for title, lines in (("Failed", page.failures(results)), ("Not run", page.not_run(results))):
-        for line in lines:
-            say(f"{title}: {line}")
-    say(f"Report: {path}")
+    for remark in remarks:
+        say(remark)
+    say(f"Report: {report}")
 
 
 def _failed(results: Results) -> bool:

@@ -51,7 +51,7 @@ def explain(
         raise InputError(
             f"{recipe} and {against} have the same settings, so there is no gap to explain"
         )
-    setting.load()
+    setting.load(named or BUILT_IN)
 
     listed = any(isinstance(value, list) for value in [*ours.values(), *theirs.values()])
     groups = TOGETHER if listed and "layers" in differing else TOGETHER[:1]

@@ -28,7 +28,8 @@ def run(
         list[str] | None,
         Option(
             metavar="NAME",
-            help=f"{', '.join(BUILT_IN)} (by default all), FILE.py:FUNCTION or package.module:FUNCTION. Repeatable.",
+            help=f"{', '.join(BUILT_IN)} (by default all), FILE.py:FUNCTION or "
+            "package.module:FUNCTION. Repeatable.",
         ),
     ] = None,
     dataset: cli.Data = "cora",
@@ -40,7 +41,10 @@ def run(
     ] = None,
     changes: cli.Changes = None,
     only: Annotated[
-        list[Stage] | None, Option(case_sensitive=False, help="Run only this stage. Repeatable.")
+        list[Stage] | None,
+        Option(
+            case_sensitive=False, metavar="STAGE", help="agreement, accuracy or timing. Repeatable."
+        ),
     ] = None,
     train: Annotated[
         Train,
@@ -62,7 +66,7 @@ def run(
     timeout: cli.Timeout = cli.TIMEOUT,
     scheduler: cli.Scheduler = None,
 ) -> int:
-    """Check GAT layers against an oracle, train them over many seeds, time them, and write a report."""
+    """Check GAT layers against an oracle, train them over many seeds, time them, and report."""
     named = list(dict.fromkeys(map(check_spec, impl or [])))
 
     from harness.conduct import Setting, conduct
@@ -71,7 +75,7 @@ def run(
 
     setting = Setting("run", context)
     recipes = setting.recipes(recipe or ["paper"])
-    data = setting.load()
+    data = setting.load(named or BUILT_IN)
     wanted = [
         Wanted(r, named or list(BUILT_IN), train_fastest_only=train == "fastest") for r in recipes
     ]

@@ -31,7 +31,7 @@ def _attend(x: Tensor | SparseRows, graph: Graph, params: Params, *, shortcuts: 
     tiling, keep = graph.prepared(tiled if shortcuts else whole), keep_mask(graph, params)
     outputs, attention = [], z.new_empty(graph.edge_index.shape[1], z.shape[1])
     for tiles in tiling.batches:
-        tile, row, column = tiles.cells
+        tile, row, column = tiles.cells.unbind()
         score = _pick(t, tiles.rows).contiguous()[:, :, :, None]
         score = leaky_relu(score + _pick(s, tiles.columns).contiguous()[:, :, None], slope)
         if params.attention == "v2":  # a . LeakyReLU(W_t h_i + W_s h_j)

@@ -4,12 +4,13 @@ import os
 import sys
 from functools import cache
 from types import ModuleType
+from typing import Any
 
 from torch import Tensor, nn
 from torch.func import functional_call
 
 from impls.contract import Graph, Output, Params, declare, keep_mask
-from impls.features import SparseRows
+from impls.features import SparseRows, linear_weight
 
 os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes its choice to the home folder
 # DGL 2's sampler library loads only beside the torch it was built for. GATConv does not use it.
@@ -33,7 +34,7 @@ class _GivenMask(nn.Module):
 
 
 @cache
-def _module(v2: bool, inputs: int, heads: int, features: int, slope: float) -> nn.Module:
+def _module(v2: bool, inputs: int, heads: int, features: int, slope: float) -> Any:
     conv = (GATv2Conv if v2 else GATConv)(inputs, features, heads, negative_slope=slope, bias=False)
     conv.feat_drop, conv.attn_drop = nn.Identity(), _GivenMask()
     return conv
@@ -46,11 +47,11 @@ def _dgl_graph(graph: Graph) -> dgl.DGLGraph:
     return dgl.create_block(ends, graph.num_nodes, graph.num_targets)
 
 
-def _tensors(params: Params) -> dict[str, Tensor]:
-    weight, source = params.weight.flatten(1).T, params.att_source[None]
+def _tensors(x: Tensor | SparseRows, params: Params) -> dict[str, Tensor]:
+    weight, source = linear_weight(x, params.weight), params.att_source[None]
     if params.weight_target is None:
         return {"fc.weight": weight, "attn_l": source, "attn_r": params.att_target[None]}
-    target = params.weight_target.flatten(1).T
+    target = linear_weight(x, params.weight_target)
     return {"fc_src.weight": weight, "fc_dst.weight": target, "attn": source}
 
 
@@ -64,9 +65,11 @@ def _has_cuda() -> bool:
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     v2 = params.attention == "v2"
     conv = _module(v2, *params.weight.shape, params.negative_slope)
-    conv.get_submodule("attn_drop").keep = keep_mask(graph, params)  # type: ignore[assignment]
+    conv.attn_drop.keep = keep_mask(graph, params)
+    # A block is cut from a graph with self-loops, so DGL need not look for bare nodes on each call.
+    conv.set_allow_zero_in_degree(graph.num_targets < graph.num_nodes)
     inputs = graph.prepared(_dgl_graph), (x, x[: graph.num_targets]) if v2 else x
     out, alpha = functional_call(
-        conv, _tensors(params), inputs, {"get_attention": True}, tie_weights=False
+        conv, _tensors(x, params), inputs, {"get_attention": True}, tie_weights=False
     )
     return (out, alpha.squeeze(-1)) if params.return_attention else out

@@ -25,6 +25,8 @@ class SparseRows:
 
     pattern: Pattern
     values: Tensor  # [entries, 1], or [entries, heads] where each head has its own input
+    whole: "SparseRows | None" = None  # the matrix that these are the leading rows of
+    _last: tuple[Tensor, int, Tensor] | None = None  # a weight, a count of edits, the product
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,7 +41,7 @@ class SparseRows:
         if (start, step) != (0, 1):
             raise IndexError("only the leading rows of sparse features can be taken")
         pattern = _leading(self.pattern, stop)
-        return SparseRows(pattern, self.values[: len(pattern.by_row.slots)])
+        return SparseRows(pattern, self.values[: len(pattern.by_row.slots)], self)
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         return project(self, weight.unsqueeze(1)).squeeze(1)
@@ -50,8 +52,18 @@ class SparseRows:
     ) -> Any:
         if function is not linear:
             return NotImplemented
-        x, weight, bias = (*args, (kwargs or {}).get("bias"))[:3]
-        return x @ weight.T if bias is None else x @ weight.T + bias
+        x, weight, *rest = args
+        bias = rest[0] if rest else (kwargs or {}).get("bias")
+        return x._linear(weight) if bias is None else x._linear(weight) + bias
+
+    def _linear(self, weight: Tensor) -> Tensor:
+        # PyG projects all nodes, and then the targets again with the same weight.
+        last = self.whole._last if self.whole else None
+        if last and last[0] is weight and last[1] == last[2]._version + weight._version:
+            return last[2][: self.shape[0]]
+        product = self @ weight.T
+        self._last = weight, product._version + weight._version, product
+        return product
 
     def to_dense(self) -> Tensor:
         rows, columns = self.pattern.row_of_slot, self.pattern.by_row.columns.astype(np.int64)
@@ -60,7 +72,7 @@ class SparseRows:
         return dense.squeeze(1)
 
     def times(self, rows: Rows, dense: Tensor) -> Tensor:
-        """This matrix (`rows` by row) or its transpose (by column), times [any, heads, features]."""
+        """This matrix (`rows` by row) or its transpose (by column), times `dense`."""
         values, right = array(self.values), array(dense)
         out = multiply(rows, values, right.reshape(len(right), values.shape[1], -1))
         return torch.from_numpy(out.reshape(len(out), *right.shape[1:]))
@@ -80,7 +92,7 @@ class _SparseProjection(torch.autograd.Function):
         return x.times(x.pattern.by_row, weight)
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor]:
         return None, ctx.x.times(ctx.x.pattern.by_column, d_out)
 
 
@@ -105,6 +117,11 @@ def _matmul(a: np.ndarray, b: np.ndarray, *shape: int) -> Tensor:
     out = empty(a, *shape)
     call(np.matmul, a, b, out.reshape(len(a), b.shape[1]))
     return torch.from_numpy(out)
+
+
+def linear_weight(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
+    """[in, heads, features] as a Linear module's [out, in], laid out as is fastest for x."""
+    return weight.flatten(1).T.contiguous() if isinstance(x, Tensor) else weight.flatten(1).T
 
 
 def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:

@@ -102,10 +102,10 @@ class _Attend(torch.autograd.Function):
         return torch.from_numpy(out), alpha
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("fused has no second derivative")
-        saved = (tensor if tensor is None else array(tensor) for tensor in ctx.saved_tensors)
+        saved: list[Any] = [None if t is None else array(t) for t in ctx.saved_tensors]
         z, att_target, att_source, value_keep, t, s, values, alpha, kept = saved
         rows, columns, d_out = ctx.edges.by_row, ctx.edges.by_column, array(gradient)
 

@@ -7,7 +7,7 @@ from torch.func import functional_call
 from torch_geometric.nn import GATConv, GATv2Conv, MessagePassing
 
 from impls.contract import Graph, Output, Params, declare, keep_mask
-from impls.features import SparseRows
+from impls.features import SparseRows, linear_weight
 
 
 @cache
@@ -16,13 +16,13 @@ def _module(v2: bool, inputs: int, heads: int, features: int, slope: float) -> M
     return kind(inputs, features, heads, negative_slope=slope, add_self_loops=False, bias=False)
 
 
-def _tensors(params: Params) -> dict[str, Tensor]:
-    weight, source = params.weight.flatten(1).T, params.att_source[None]
+def _tensors(x: Tensor | SparseRows, params: Params) -> dict[str, Tensor]:
+    weight, source = linear_weight(x, params.weight), params.att_source[None]
     if params.weight_target is None:
         return {"lin.weight": weight, "att_src": source, "att_dst": params.att_target[None]}
     return {
         "lin_l.weight": weight,
-        "lin_r.weight": params.weight_target.flatten(1).T,
+        "lin_r.weight": linear_weight(x, params.weight_target),
         "att": source,
     }
 
@@ -39,7 +39,7 @@ def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
         lambda _module, _inputs, alpha: alpha if keep is None else alpha * keep
     ):
         out, (_, alpha) = functional_call(
-            conv, _tensors(params), inputs, {"return_attention_weights": True}, tie_weights=False
+            conv, _tensors(x, params), inputs, {"return_attention_weights": True}, tie_weights=False
         )
     out = out.unflatten(1, params.weight.shape[1:])
     return (out, alpha) if params.return_attention else out

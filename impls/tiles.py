@@ -1,4 +1,4 @@
-"""A graph's adjacency matrix cut into small dense tiles: a few targets by the columns they touch."""
+"""An adjacency matrix cut into small dense tiles: a few targets by the columns they touch."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Tiles:
     columns: Tensor  # [tiles, columns]: source nodes
     mask: Tensor  # [tiles, 1, rows, columns]: True where there is no edge
     edges: Tensor  # which of the graph's edges lie here,
-    cells: tuple[Tensor, Tensor, Tensor]  # and the tile, row and column of each
+    cells: Tensor  # and the tile, row and column of each
 
 
 @dataclass
@@ -34,9 +34,9 @@ def _batch(
     mask = np.ones((*rows.shape, columns.shape[1]), bool)
     mask[tuple(cells)] = False
     mask[rows < 0, 0] = False  # a padding row needs an edge, or its softmax is NaN
-    parts = np.maximum(rows, 0), columns, mask[:, None], edges, *cells
+    parts = np.maximum(rows, 0), columns, mask[:, None], edges, cells
     tensors = [torch.as_tensor(part, device=graph.edge_index.device) for part in parts]
-    return Tiles(*tensors[:4], (tensors[4], tensors[5], tensors[6]))  # type: ignore[call-arg]
+    return Tiles(*tensors)
 
 
 def whole(graph: Graph) -> Tiling:

@@ -79,6 +79,6 @@ def own_mask_flaws(trial: Trial, rng: np.random.Generator, rate: float) -> Itera
     probe = off_kink(rng, revealing(rng, rate, cliques=4))
     backward = replace(trial, wants="gradients")
     values = backward.run(probe)
-    used = (applied_mask(probe, values["output"]).abs() > 1e-4).double().view(-1, HEADS) * scale
+    used = (applied_mask(probe, values["output"]).abs() > 1e-4).double().reshape(-1, HEADS) * scale
     if not (gap := backward.gap(probe.changed(keep=used), values)).ok:
         yield f"the {gap.quantity} does not fit the mask that the forward pass drew"

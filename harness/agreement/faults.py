@@ -162,7 +162,7 @@ FAULTS = {
     ),
     "dropout-when-evaluating": Fault(
         "Dropout is on when evaluating",
-        "Take the rate from params.dropout, which is 0 when evaluating, or multiply by params.keep.",
+        "Use the rate params.dropout, which is 0 when evaluating, or multiply by params.keep.",
         [Steps(drop=lambda alpha, keep: dropout(alpha, 0.6) if keep is None else alpha * keep)],
         random=True,
     ),

@@ -29,7 +29,7 @@ def climb(
     settings: Settings | None = None,
     device: str = "cpu",
 ) -> Findings:
-    """With a data set and recipe, check what they will use; without, all that the layer declares."""
+    """With a data set and recipe, check what they use; without, all that the layer declares."""
     if settings is None:
         variants = ["masked", *sorted(impl.supports & {"v2", "global"})]
         settings = load_recipe("paper", changes=["max_epochs=20"]).settings

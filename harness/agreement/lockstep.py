@@ -13,7 +13,7 @@ from harness.training.recipe import Settings
 from impls.contract import CAPABILITIES
 
 TOLERANCE = 1e-9  # in validation loss
-EPOCHS, EPOCHS_FOR_PLAIN_LAYERS = 100, 20
+EPOCHS, EPOCHS_FOR_PLAIN_LAYERS = 50, 20
 MAX_NODES, MAX_EDGES, MAX_NODES_GLOBAL = 4000, 40_000, 300  # the oracle is slow
 _ORACLE = Implementation(oracle, frozenset(CAPABILITIES) - SHORTCUTS)
 

@@ -210,7 +210,7 @@ def at_kink(probe: Probe) -> bool:
         return False
     sizes = {k: v.abs() for k, v in vars(probe.params).items() if isinstance(v, Tensor)}
     raw = solve(probe.x, probe.graph, probe.params)[2]
-    terms = solve(probe.x.abs(), probe.graph, replace(probe.params, **sizes))[2]
+    terms = solve(probe.x.abs(), probe.graph, probe.changed(**sizes).params)[2]
     return bool(((raw.abs() <= 2e-7 * terms) & ((terms > 0) | (not probe.sparse))).any())
 
 

@@ -89,7 +89,8 @@ def counterexample(rung: str, trial: Trial, probe: Probe) -> Counterexample | No
             break
     else:
         return None
-    expected, actual, index = gap.expected, gap.actual, []
+    expected, actual = gap.expected, gap.actual
+    index: list[int] = []
     while expected.numel() > 12 and expected.dim() > 1:
         worst = int((actual - expected).abs().nan_to_num(torch.inf).flatten(1).amax(1).argmax())
         expected, actual, index = expected[worst], actual[worst], [*index, worst]

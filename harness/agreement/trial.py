@@ -85,7 +85,9 @@ class Trial:
 
     def _unpack(self, answer: Any, graph: Graph, probe: Probe) -> Values:
         heads, features = probe.params.weight.shape[1:]
-        forms = {"output": ("nodes, heads, features", (graph.num_targets, heads, features))}
+        forms: dict[str, Any] = {
+            "output": ("nodes, heads, features", (graph.num_targets, heads, features))
+        }
         if self.wants == "attention":
             forms["attention"] = "edges, heads", (probe.edge_index.shape[1], heads)
             if not isinstance(answer, tuple) or len(answer) != 2:

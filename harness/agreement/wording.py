@@ -10,7 +10,7 @@ MOST_SHOWN = 40  # numbers of one input; the JSON has them all
 
 def failure(findings: Findings) -> str:
     if findings.problem:
-        return f"did not finish: {findings.problem}."
+        return f"did not finish: {findings.problem.rstrip('.')}."
     first = findings.failures[0]
     fault = f" {findings.fault.title}." if findings.fault else ""
     return f"fails the {first.name} rung: {first.detail}.{fault}"
@@ -37,7 +37,7 @@ def explanation(findings: Findings) -> list[str]:
         lines = [f"The layer {failure(findings)}"]
     if example:
         lines += ["", *_example(example)]
-    return lines + ["", f"What to change: {fault.fix}"] if fault else lines
+    return [*lines, "", f"What to change: {fault.fix}"] if fault else lines
 
 
 def _example(example: Counterexample) -> list[str]:

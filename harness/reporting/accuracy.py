@@ -234,7 +234,8 @@ def answer(study: Study, group: list[Sample]) -> str:
         missing = study.seeds - len(first.scores)
         seeds += f" ({missing} missing)" if missing else ""
         clauses.append(
-            f"With the recipe {recipe}, {first.arm.impl} scores {first.figure}% over {seeds}{verdict}{rest}."
+            f"With the recipe {recipe}, {first.arm.impl} scores {first.figure}% "
+            f"over {seeds}{verdict}{rest}."
         )
     if not study.paper:
         return " ".join(["No verdict: the paper has no figure for this data and split.", *clauses])

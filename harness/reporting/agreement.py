@@ -42,7 +42,8 @@ def answer(checked: dict[str, Findings]) -> str:
         if steps
         else ""
     )
-    return f"Yes. {who} pass{'es' * (len(checked) == 1)} every rung that applies, against a float64 oracle.{lockstep}"
+    verb = "passes" if len(checked) == 1 else "pass"
+    return f"Yes. {who} {verb} every rung that applies, against a float64 oracle.{lockstep}"
 
 
 def table(checked: dict[str, Findings]) -> list[list[object]]:

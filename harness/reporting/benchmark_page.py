@@ -65,7 +65,8 @@ def page(results: Results) -> Page:
     answers = {"Which trains fastest?": timing.answer(epochs)}
     if leads:
         answers["How fast is the fused layer alone?"] = (
-            f"From 100,000 edges up, {md.figures(min(leads))}× to {md.figures(max(leads))}× the speed of its fastest peer."
+            f"From 100,000 edges up, {md.figures(min(leads))}× to "
+            f"{md.figures(max(leads))}× the speed of its fastest peer."
         )
     parts = {
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],

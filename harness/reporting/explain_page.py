@@ -67,7 +67,8 @@ def page(results: Results) -> Page:
         else "No single key has a significant effect."
     )
     seeds = plural(len(goal.differences(start)), "paired seed")
-    size = f"{a.label} scores {start.figure}% and {b.label} {goal.figure}%: {gaps[0].cells[0]} over {seeds}."
+    size = f"{a.label} scores {start.figure}% and {b.label} {goal.figure}%. "
+    size += f"The difference over {seeds}: {gaps[0].cells[0]}."
     series = {
         name: [c.estimate if (c := ends[factor][end]) else None for factor in factors]
         for end, name in enumerate([f"changed in {a.label}", f"changed back in {b.label}"])

@@ -14,7 +14,7 @@ def page(results: Results) -> Page:
     for sample in broken:
         sample.label = sample.arm.impl.removeprefix(FAULT_PREFIX)
     if not (tested := accuracy.contrasts([(sample, right) for sample in broken])):
-        return Page(title, {"Does accuracy show a fault?": "Not known: too few runs finished."})
+        return Page(title, {"Does accuracy show faults?": "Not known: too few runs finished."})
     tested.sort(key=lambda contrast: -contrast.estimate.value)
 
     rows: list[list[object]] = [
@@ -28,14 +28,15 @@ def page(results: Results) -> Page:
 
     costly = [c.sample.label for c in tested if c.significant and c.estimate.value < 0]
     answers = {
-        "Does accuracy show a fault?": f"{len(costly)} of {len(tested)} faults lower it significantly"
+        "Does accuracy show faults?": f"{len(costly)} of {len(tested)} lower it significantly"
         + (f": {md.listing(costly)}." if costly else ".")
         + f" The right layer scores {right.figure}%."
     }
     if right.verdict[1]:
         passing = sum(c.sample.verdict[0] == "reproduced" for c in tested)
         answers["Would a broken layer reproduce the paper?"] = (
-            f"{passing} of {len(tested)} get the verdict 'reproduced' against {accuracy.paper_figure(study)}%."
+            f"{passing} of {len(tested)} get the verdict 'reproduced' "
+            f"against {accuracy.paper_figure(study)}%."
         )
     image = plots.seeds(study, [right, *(contrast.sample for contrast in tested)])
     return Page(title, answers, {"faults": rows}, {"seeds": image})

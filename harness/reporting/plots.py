@@ -32,7 +32,7 @@ STYLE = {
 def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
     @wraps(draw)
     def render(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        with matplotlib.style.context(["default", "tableau-colorblind10", STYLE]):  # type: ignore[list-item]
+        with matplotlib.style.context(["default", "tableau-colorblind10", STYLE]):
             image = io.BytesIO()
             draw(*args, **kwargs).savefig(image, format="png", dpi=110, metadata={"Software": None})
         return image.getvalue()

@@ -48,7 +48,7 @@ def page(results: Results) -> Page:
             *([key, *(spell(s[key]) for s in settings)] for key in settings[0]),
         ],
     }
-    images = {}
+    images: dict[str, bytes] = {}
     if trained:
         images |= {"seeds": plots.seeds(study, trained), "curves": plots.curves(trained)}
     if sessions:

@@ -25,12 +25,13 @@ def rounds(measurement: Measurement) -> list[float]:
 
 
 def typical(measurement: Measurement) -> float:
-    """The geometric mean over rounds, so that the quotient of two is their reported ratio."""
+    """The geometric mean over rounds, in keeping with ratios taken on logarithms."""
     return float(np.exp(np.log(rounds(measurement)).mean()))
 
 
 def ratio(slower: Measurement, faster: Measurement) -> statistics.Estimate:
-    return statistics.paired_ratio(rounds(slower), rounds(faster))
+    shared = min(len(slower.samples), len(faster.samples))  # a slow case sits out later rounds
+    return statistics.paired_ratio(rounds(slower)[:shared], rounds(faster)[:shared])
 
 
 def timed(session: list[Measurement], *measures: str) -> dict[str, Measurement]:

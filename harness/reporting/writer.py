@@ -19,7 +19,7 @@ PAGES = {
     "faults": faults_page,
     "benchmark": benchmark_page,
 }
-PLOTS = ("seeds", "curves", "timing", "effects", "scaling")
+PLOTS = ("seeds", "curves", "timing", "effects", "scaling", "entropy", "neighbourhood")
 
 
 def _paragraph(words: str, indent: str = "") -> str:

@@ -1,4 +1,4 @@
-"""What workers do. Each job takes the `Shared` that its worker was given, and imports torch late."""
+"""What workers do. Each job takes its worker's `Shared`, and imports torch only when it runs."""
 
 import sys
 import time
@@ -90,17 +90,22 @@ def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
     )
 
 
+def compile_for_agreement(shared: Shared) -> None:
+    _compile_kernels(False, "float64")
+
+
 @cache
-def _compile_kernels(fused: bool) -> None:
+def _compile_kernels(fused: bool, dtype: str = "float32") -> None:
     """On a toy graph, so that compiling counts toward no run's time or time-out."""
+    import torch
+
     from harness.training.loop import Trainer
     from impls.features import project
 
     stand_in = Implementation(lambda x, _, p: project(x, p.weight), frozenset({"sparse_features"}))
     toy = assemble("", np.eye(9), np.zeros((2, 0), int), np.arange(9) % 2)
-    Trainer(
-        load_layer("fused") if fused else stand_in, toy, load_recipe("paper").settings, 0
-    ).epoch()
+    impl = load_layer("fused") if fused else stand_in
+    Trainer(impl, toy, load_recipe("paper").settings, 0, getattr(torch, dtype)).epoch()
 
 
 def pace(shared: Shared, spec: str, settings: Settings) -> float:
@@ -114,6 +119,27 @@ def pace(shared: Shared, spec: str, settings: Settings) -> float:
     start = time.perf_counter()
     trainer.epoch()
     return time.perf_counter() - start
+
+
+def attention(
+    shared: Shared, spec: str, settings: Settings, seed: int
+) -> tuple[float, np.ndarray, list[np.ndarray]]:
+    """A run's test accuracy, the whole graph's edges, and each layer's attention on them."""
+    import torch
+
+    from harness.training.run import run
+
+    impl = shared.layer(spec)
+    if lacking := {"return_attention", *settings.needs()} - impl.supports:
+        raise InputError(f"{spec} does not declare {', '.join(sorted(lacking))}")
+    deadline(shared.timeout)
+    finished = run(impl, shared.data, settings, seed)
+    model, weights = finished.trainer.model, list[torch.Tensor]()
+    whole = model.field(np.arange(shared.data.num_nodes))
+    with torch.no_grad():
+        model.logits(whole, attention=weights)
+    edges = whole.hops[0].graph.edge_index.numpy()
+    return finished.test_accuracy, edges, [layer.numpy() for layer in weights]
 
 
 def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:

@@ -45,10 +45,10 @@ def run_study(request: Request, store: Store) -> None:
         runner = _Runner(request, planner, store, stored)
         work = {"Agreement": runner.agreement_jobs(), "Training": runner.training_jobs(pool)}
         with _executor(request, planner, pool, shared) as executor:
-            for title, todo in work.items():
-                running = {executor.submit(*job.call): job for job in todo}
-                for future in progress(as_completed(running), len(running), title):
-                    runner.keep(running[future], future.result())
+            running = {executor.submit(*job.call): job for todo in work.values() for job in todo}
+            title = " and ".join(title for title, todo in work.items() if todo).capitalize()
+            for future in progress(as_completed(running), len(running), title):
+                runner.keep(running[future], future.result())
     runner.time()  # only now, when every other worker has gone
 
 

@@ -1,6 +1,7 @@
 """Inside a worker process: one thread, a watchdog, and no failure that goes unreported."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -63,6 +64,8 @@ def serve(connection: Connection, log: str, threads: int) -> None:
             job, arguments = connection.recv()
             outcome = _attempt(job, shared, *arguments)
             faulthandler.cancel_dump_traceback_later()
+            gc.collect()
+            gc.freeze()  # what survives is libraries; collections need not walk them again
             sys.stdout.flush()
             connection.send(outcome)
     except (EOFError, BrokenPipeError):

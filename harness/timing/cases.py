@@ -1,4 +1,4 @@
-"""The pytest-benchmark cases. Under plain pytest: one round of the built-ins on the bundled Cora."""
+"""The pytest-benchmark cases. Under plain pytest: one round of the built-ins on Cora."""
 
 from functools import cache
 from typing import Any

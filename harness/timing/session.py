@@ -18,7 +18,8 @@ from harness.layers import users_line
 from harness.timing.plan import COMPILED, Case, Measurement, Plan
 from harness.timing.workloads import Work, prepare
 
-ROUND_SECONDS, MAX_CALLS = 0.25, 50  # for each case in each round
+ROUND_SECONDS, MAX_CALLS = 0.15, 50  # for each case in each round
+SLOW_SECONDS, SLOW_ROUNDS = 0.5, 3  # an N x N mask would otherwise take most of the session
 
 
 class Session:
@@ -37,7 +38,7 @@ class Session:
 
     def time(self, benchmark: Any, case: Case) -> Measurement:
         measurement = self.measurements[case]
-        if measurement.not_run:
+        if measurement.not_run or self._has_enough(measurement):
             return measurement
         self.heartbeat()
         try:
@@ -54,12 +55,18 @@ class Session:
             measurement.samples.append([float(f"{value / epochs:.4g}") for value in seconds])
         return measurement
 
+    def _has_enough(self, measurement: Measurement) -> bool:
+        slow = measurement.measure != "run" and all(
+            s[0] > SLOW_SECONDS for s in measurement.samples
+        )
+        return slow and len(measurement.samples) >= SLOW_ROUNDS
+
     def _warmed_up(self, case: Case) -> tuple[Work, int]:
         if case not in self._ready:
             work, calls = prepare(self.plan, case, self.dataset), 1
             if case.measure == "run":
                 prepare(self.plan, Case(case.impl, "epoch"), self.dataset)()
-            elif _seconds(work) < 1.5 or case.impl == COMPILED:  # judge by a second call
+            elif _seconds(work) < SLOW_SECONDS or case.impl == COMPILED:  # judge by a second call
                 calls = max(1, min(MAX_CALLS, round(ROUND_SECONDS / _seconds(work))))
             self._ready[case] = work, calls
         return self._ready[case]

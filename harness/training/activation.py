@@ -28,7 +28,7 @@ class _BiasedElu(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
         (out,) = ctx.saved_tensors
         d_x, d_bias = out.new_empty(ctx.shape), out.new_empty(ctx.shape[1:])
         call(_backward, array(out), array(d_out), d_x.numpy(), d_bias.numpy())

@@ -160,7 +160,7 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
     except ValueError as error:
         raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from None
     own = _plain_keys(own)
-    values = {}
+    values: dict[str, Any] = {}
     if "extends" in own:
         values, _ = _resolve(_locate(str(own["extends"]), path.parent), data, (*heirs, path))
     tables = {key: _plain_keys(own[key]) for key in DATA_TABLES if isinstance(own.get(key), dict)}

@@ -17,7 +17,11 @@ T = TypeVar("T")
 aten = torch.ops.aten
 _ALLOCATIONS = {aten.empty, aten.empty_like, aten.new_empty, aten.empty_strided}
 # The commonest operations, in a form that writes in place and is cheaper to call.
-_DIRECT = {aten.mm.default: torch.mm, aten.mul.Tensor: torch.mul, aten.add.Tensor: torch.add}
+_DIRECT: dict[Any, Any] = {
+    aten.mm.default: torch.mm,
+    aten.mul.Tensor: torch.mul,
+    aten.add.Tensor: torch.add,
+}
 
 
 class Replay(Generic[T]):

@@ -121,8 +121,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, jit_options={"forceinline": True})
     def _(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
-        if isinstance(a, Lanes) or isinstance(b, Lanes):
-            return lambda a, b: apply(a, b)
+        return (lambda a, b: apply(a, b)) if Lanes in (type(a), type(b)) else None
 
 
 _define(operator.add, "fadd")

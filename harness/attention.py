@@ -1,0 +1,65 @@
+"""python -m harness.attention"""
+
+from typing import Annotated
+
+from typer import Context, Option
+
+from harness import cli
+from harness.errors import InputError
+from harness.layers import check_spec
+
+
+def attention(
+    context: Context,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Which run to look at.")] = 0,
+    node: Annotated[str | None, Option(metavar="ID", help="Whose neighbourhood to plot.")] = None,
+    impl: Annotated[
+        str | None, Option(metavar="NAME", help="By default fused, or dense for GATv2.")
+    ] = None,
+    recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="How to train.")] = "paper",
+    dataset: cli.Data = "cora",
+    split: cli.Split = None,
+    directed: cli.Directed = False,
+    changes: cli.Changes = None,
+    name: cli.Name = None,
+    data_dir: cli.DataDir = None,
+) -> int:
+    """Train one run, which is the same as that seed in any study, and export its attention."""
+    spec = impl and check_spec(impl)
+
+    from harness.conduct import Setting, summarise
+    from harness.console import say
+    from harness.reporting import attention_page, writer
+    from harness.study import jobs
+    from harness.study.pool import Pool
+    from harness.study.store import Store
+
+    setting = Setting("attention", context)
+    (chosen,) = setting.recipes([recipe])
+    if chosen.settings.attention == "global":
+        raise InputError("global attention ignores the edges, so it has no weights per edge")
+    spec = spec or ("dense" if chosen.settings.attention == "v2" else "fused")
+    data = setting.load([spec])
+    ids = data.ids or [str(number) for number in range(data.num_nodes)]
+    if node is not None and node not in ids:
+        raise InputError(f"there is no node {node!r}; the ids run from {ids[0]!r} to {ids[-1]!r}")
+    study = setting.study_name(chosen.name, *chosen.changes, "attention", str(seed))
+    if Store(study).study():
+        raise InputError(f"reports/{study} belongs to a study; choose another --name")
+
+    with Pool(1, jobs.Shared(data, timeout=cli.TIMEOUT)) as pool:
+        outcome = pool.submit(jobs.attention, spec, chosen.settings, seed).result()
+    if outcome.status == "refused":
+        raise InputError(outcome.detail)
+    if outcome.status != "ok":
+        say(f"The run failed ({outcome.status}): {outcome.detail}.")
+        return 1
+    title = f"Attention on {data.name}: recipe {chosen.label}, seed {seed}"
+    page, tables = attention_page.build(title, ids, node, *outcome.value)
+    files = writer.render("attention", page, command=setting.command(), notice=setting.notice)
+    summarise(page.answers, [], writer.write(study, files | tables))
+    return 0
+
+
+if __name__ == "__main__":
+    cli.main(attention)

@@ -1,0 +1,87 @@
+"""A trained run's attention: as a table, against uniform attention, and around one node."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.special import entr
+
+from harness.reporting import plots
+from harness.reporting.page import Page, csv_bytes
+
+TYPICAL_DEGREE, MOST_NEIGHBOURS = 10, 40
+
+
+def relative_entropy(target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each node with a neighbour and each head: 1 for uniform attention, 0 for one edge."""
+    degree = np.bincount(target)
+    entropy = np.stack([np.bincount(target, entr(head)) for head in weights.T], axis=1)
+    return entropy[degree > 1] / np.log(degree[degree > 1])[:, None]
+
+
+def build(
+    title: str,
+    ids: list[str],
+    node: str | None,
+    accuracy: float,
+    edges: np.ndarray,
+    layers: list[np.ndarray],
+) -> tuple[Page, dict[str, bytes]]:
+    """The page, and the CSV file. Each of `layers` is [edges, heads]."""
+    (source, target), names = edges, np.array(ids, object)
+    heads = [(depth, head) for depth, layer in enumerate(layers) for head in range(layer.shape[1])]
+    weights = np.hstack(layers)
+    frame = pd.DataFrame(
+        {
+            "source": pd.Categorical.from_codes(np.tile(source, len(heads)), names),
+            "target": pd.Categorical.from_codes(np.tile(target, len(heads)), names),
+            "weight": weights.T.ravel(),
+            "layer": np.repeat([depth + 1 for depth, _ in heads], len(source)),
+            "head": np.repeat([head for _, head in heads], len(source)),
+        }
+    )
+
+    centre = ids.index(node) if node else np.abs(np.bincount(target) - TYPICAL_DEGREE).argmin()
+    around = np.flatnonzero(target == centre)
+    around = around[np.argsort(-weights[around].mean(1), kind="stable")][:MOST_NEIGHBOURS]
+    neighbours = [f"{ids[j]} (itself)" if j == centre else ids[j] for j in source[around]]
+    columns = [f"{depth + 1}.{head}" for depth, head in heads]
+    images = {"neighbourhood": _neighbourhood(ids[centre], neighbours, columns, weights[around])}
+
+    answer = "No node has a neighbour."
+    if len(source) > len(ids):
+        entropies = [relative_entropy(target, layer) for layer in layers]
+        images["entropy"] = _entropy(entropies)
+        shares = ", ".join(f"{e.mean():.1%} in layer {n}" for n, e in enumerate(entropies, 1))
+        answer = f"Its entropy is, on average, this share of uniform attention's: {shares}."
+    answers = {"How far is attention from uniform?": f"{answer} The run scores {accuracy:.1f}%."}
+    return Page(title, answers, {}, images), {"attention.csv": csv_bytes(frame)}
+
+
+@plots.png
+def _entropy(entropies: list[np.ndarray]) -> Figure:
+    figure = Figure(figsize=(7.5, 3.2))
+    axes = figure.subplots()
+    bins = np.linspace(min(0.99, *(entropy.min() for entropy in entropies)), 1, 60).tolist()
+    for number, entropy in enumerate(entropies, 1):
+        axes.hist(entropy.ravel().clip(max=1), bins, histtype="step", label=f"layer {number}")
+    axes.axvline(1, color="black", linestyle="--", linewidth=1, label="uniform attention")
+    plots.log_scale(axes.yaxis)
+    axes.set(xlabel="Entropy over that of uniform attention", ylabel="Nodes × heads")
+    axes.legend(loc="upper left")
+    return figure
+
+
+@plots.png
+def _neighbourhood(
+    node: str, neighbours: list[str], heads: list[str], weights: np.ndarray
+) -> Figure:
+    figure = Figure(figsize=(max(6, 2.5 + 0.5 * min(len(heads), 32)), 1.5 + 0.28 * len(neighbours)))
+    axes = figure.subplots()
+    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0, aspect="auto"), label="Attention")
+    for (row, column), weight in np.ndenumerate(weights[:, :32]):
+        colour = "white" if weight > 0.6 * weights.max() else "black"
+        axes.text(column, row, f"{weight:.3f}", ha="center", va="center", size=7, color=colour)
+    axes.set_xticks(range(len(heads)), heads)
+    axes.set_yticks(range(len(neighbours)), neighbours)
+    axes.set(title=f"What node {node} attends to", xlabel="Layer.head", ylabel="Source")
+    return figure
