@@ -98,6 +98,12 @@ class Dataset:
         }
 
 
+def _distinct(codes: np.ndarray) -> np.ndarray:
+    """As np.unique, whose hashing takes ten times as long on millions of values."""
+    codes = np.sort(codes)
+    return codes[np.diff(codes, prepend=-1) > 0]
+
+
 def assemble(
     name: str,
     features: Features,
@@ -111,10 +117,10 @@ def assemble(
     count = len(labels)
     loops = edges[0] == edges[1]
     source, target = edges[:, ~loops].astype(np.int64)
-    codes = np.unique(target * count + source)
+    codes = _distinct(target * count + source)
     cleaned = {"repeated edges": len(source) - len(codes), "self-loops": int(loops.sum())}
     if not directed:
-        codes = np.union1d(codes, codes % count * count + codes // count)
+        codes = _distinct(np.concatenate([codes, codes % count * count + codes // count]))
 
     features = features.astype(np.float32)
     if (features != 0).sum() < SPARSE_BELOW * np.prod(features.shape):

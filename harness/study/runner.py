@@ -21,6 +21,7 @@ from impls import BUILT_IN
 
 WORKER_BYTES = 1 << 30  # libraries, and the agreement ladder
 BYTES_PER_EDGE_FEATURE = 28  # the hungriest sparse layer holds about seven float32 copies
+BYTES_PER_EDGE = 600  # for indices, masks and attention
 TYPICAL_EPOCHS = 700
 
 
@@ -61,9 +62,10 @@ def _workers(request: Request) -> int:
         settings = wanted.recipe.settings
         shapes = settings.shapes(dataset.features.shape[1], dataset.num_classes)
         reach = max(map(len, split)) * (2 * edges / dataset.num_nodes) ** settings.layers
-        reach = min(edges, reach) if set(wanted.specs) <= set(BUILT_IN) else edges
+        # The built-in layers take about a million edges at a time; a plain one takes them all.
+        reach = min(edges, reach, 2e6) if set(wanted.specs) <= set(BUILT_IN) else edges
         hungriest = max(hungriest, reach * sum(s.heads * s.features for s in shapes))
-    features = 8 * 4 * dataset.features.size
+    features = 8 * 4 * dataset.features.size + BYTES_PER_EDGE * edges
     return machine.workers_that_fit(
         int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
     )

@@ -1,5 +1,7 @@
 """The network around a layer: parameters, dropout, bias, merging of heads and activation."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,9 +12,10 @@ from harness.layers import Implementation
 from harness.training.activation import activate
 from harness.training.fields import Field, Hop, input_rows, receptive_hops
 from harness.training.masks import SharedMasks
+from harness.training.pieces import in_pieces
 from harness.training.recipe import Settings
 from harness.training.weights import initial_weights
-from impls.contract import Params
+from impls.contract import Layer, Params
 from impls.features import SparseRows
 
 
@@ -21,6 +24,9 @@ class Model:
         self, impl: Implementation, dataset: Dataset, settings: Settings, masks: SharedMasks
     ) -> None:
         self.impl, self.dataset, self.settings, self.masks = impl, dataset, settings, masks
+        self._on_fields = "target_rows" in impl.supports and settings.attention != "global"
+        divisible = self._on_fields and "replay" not in impl.supports
+        self._layer: Layer = partial(in_pieces, impl.layer) if divisible else impl.layer
         self.shapes = settings.shapes(dataset.features.shape[1], dataset.num_classes)
         like = {"dtype": masks.dtype, "device": masks.device}
         self.weights = [
@@ -39,7 +45,7 @@ class Model:
     def field(self, nodes: np.ndarray) -> Field:
         """All that is needed to compute these nodes: less, if the layer takes the shortcuts."""
         dataset, settings, device = self.dataset, self.settings, self.masks.device
-        if "target_rows" in self.impl.supports and settings.attention != "global":
+        if self._on_fields:
             hops, rows = receptive_hops(dataset, nodes, settings.layers, device), None
         else:
             hops = (
@@ -63,7 +69,7 @@ class Model:
                 self._add_masks(params, hop, depth)
             if isinstance(x, SparseRows) and "sparse_features" not in self.impl.supports:
                 x = x.to_dense()
-            out = self.impl.layer(x, hop.graph, params)
+            out = self._layer(x, hop.graph, params)
             if attention is not None:
                 out, alpha = out
                 attention.append(alpha)

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from impls.kernels.jit import inlined, kernel
 from impls.kernels.lanes import NARROW, WIDE, at, exp, if_above, load, repeat, store, totals
-from impls.kernels.sparse import multiply_block
+from impls.kernels.sparse import fetch_ahead, multiply_block
 
 
 @inlined
@@ -22,10 +22,13 @@ def _dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
         product = load(a, i + h * NARROW, WIDE, WIDE) * load(b, j + h * NARROW, WIDE, WIDE)
         store(out, k * heads + h, NARROW, totals(product))
     for h in range(packed, heads):
-        part = load(a, 0, 0, NARROW)
-        for f in range(h * features, (h + 1) * features, NARROW):
-            count = (h + 1) * features - f
-            part = part + load(a, i + f, count, NARROW) * load(b, j + f, count, NARROW)
+        part, end = load(a, 0, 0, NARROW), (h + 1) * features
+        if features <= NARROW:  # a loop that runs once would cost more than its body
+            f = end - features
+            part = load(a, i + f, features, NARROW) * load(b, j + f, features, NARROW)
+        else:
+            for f in range(end - features, end, NARROW):
+                part = part + load(a, i + f, end - f, NARROW) * load(b, j + f, end - f, NARROW)
         out[np.uint64(k), np.uint64(h)] = totals(part)
 
 
@@ -61,6 +64,7 @@ def attend(
             own = load(t, i * heads + h, count, NARROW)
             top = load(t, 0, 0, NARROW) - np.inf
             for e in edges:
+                fetch_ahead(s, sources, e)
                 raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
                 score = if_above(raw, 0, raw, raw * slope)
                 top = if_above(score, top, score, top)
@@ -112,6 +116,8 @@ def edge_gradients(
     targets = range(bounds[block], bounds[block + 1])
     for i in targets:
         for e in range(at(starts, i), at(starts, i + 1)):
+            fetch_ahead(values, sources, e)
+            fetch_ahead(s, sources, e)
             _dots(d_out, i, values, at(sources, e), d_raw, e)
     for h in range(0, heads, NARROW):
         count = heads - h
@@ -143,6 +149,7 @@ def sum_entries(
         for row in range(bounds[block], bounds[block + 1]):
             sums = load(values, 0, 0, NARROW)
             for e in range(at(starts, row), at(starts, row + 1)):
+                fetch_ahead(values, slots, e)
                 sums = sums + load(values, at(slots, e) * heads + h, heads - h, NARROW)
             store(out, row * heads + h, heads - h, sums)
 

@@ -1,6 +1,7 @@
 """How kernels are compiled, cached, called and spread over threads."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -41,8 +42,9 @@ def array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def empty(like: np.ndarray, *shape: int) -> np.ndarray:
-    """An array that starts on a cache line, which torch ensures and NumPy does not."""
-    return torch.empty(shape, dtype=FLOATS[like.dtype == np.float64]).numpy()
+    """An array that starts on a cache line. NumPy, unlike torch, puts large ones on huge pages."""
+    memory = np.empty(math.prod(shape) * like.itemsize + 64, np.uint8)
+    return np.ndarray(shape, like.dtype, memory.data, -memory.ctypes.data % 64)
 
 
 def call(work: Callable[..., Any], *arguments: Any) -> None:

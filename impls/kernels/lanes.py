@@ -97,6 +97,19 @@ def store(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
     return types.none(array, offset, types.intp, lanes), emit
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line at an offset, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+    return types.none(array, offset), emit
+
+
 def _lanewise(build: Callable[..., Any], *operands: Any) -> Any:
     """Signature and code of an operation on lanes; a scalar operand fills every lane."""
     lanes = next(operand for operand in operands if isinstance(operand, Lanes))

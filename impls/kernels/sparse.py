@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from impls.kernels.jit import empty, kernel, over_blocks
-from impls.kernels.lanes import NARROW, WIDE, at, load, repeat, store
+from impls.kernels.jit import empty, inlined, kernel, over_blocks
+from impls.kernels.lanes import NARROW, WIDE, at, load, prefetch, repeat, store
 
 BLOCK_ENTRIES = 1 << 14  # worth handing to a thread, yet small enough to stay in its cache
+CACHED_BYTES, AHEAD = 1 << 20, 16  # rows of a larger array are fetched this many entries early
 
 
 class Rows(NamedTuple):
@@ -58,6 +59,15 @@ def multiply(rows: Rows, values: ndarray, dense: ndarray) -> ndarray:
     return out
 
 
+@inlined
+def fetch_ahead(array: ndarray, rows: ndarray, entry: int) -> None:
+    """Start loading the row of `array` that a later entry will need."""
+    if array.size * array.itemsize > CACHED_BYTES and entry + AHEAD < len(rows):
+        size = array.strides[0] // array.itemsize
+        for offset in range(0, size, 64 // array.itemsize):
+            prefetch(array, at(rows, entry + AHEAD) * size + offset)
+
+
 @kernel
 def multiply_block(
     bounds: ndarray,
@@ -73,9 +83,13 @@ def multiply_block(
     size = heads * features
     # Three ways to fill the lanes: eight heads of eight features, or 64 or 8 features of one head.
     packed = heads - heads % NARROW if features == NARROW else 0
-    wide = features - features % WIDE
+    wide = features if features % WIDE > 2 * NARROW else features - features % WIDE
     for row in range(bounds[block], bounds[block + 1]):
         entries = range(at(starts, row), at(starts, row + 1))
+        if dense.size * dense.itemsize > CACHED_BYTES:
+            for e in entries:
+                fetch_ahead(dense, columns, e)
+                fetch_ahead(values, slots, e)
         for h in range(0, packed, NARROW):
             sums = load(dense, 0, 0, WIDE)
             for e in entries:
@@ -84,11 +98,11 @@ def multiply_block(
             store(out, row * size + h * NARROW, WIDE, sums)
         for h in range(packed, heads):
             for f in range(h * features, h * features + wide, WIDE):
-                sums = load(dense, 0, 0, WIDE)
+                count, sums = (h + 1) * features - f, load(dense, 0, 0, WIDE)
                 for e in entries:
                     weight = at(values, at(slots, e) * heads + h)
-                    sums = sums + weight * load(dense, at(columns, e) * size + f, WIDE, WIDE)
-                store(out, row * size + f, WIDE, sums)
+                    sums = sums + weight * load(dense, at(columns, e) * size + f, count, WIDE)
+                store(out, row * size + f, count, sums)
             for f in range(h * features + wide, (h + 1) * features, NARROW):
                 count, part = (h + 1) * features - f, load(dense, 0, 0, NARROW)
                 for e in entries:

@@ -1,0 +1,101 @@
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+import torch
+
+from harness.data.dataset import assemble
+from harness.data.load import load_dataset
+from harness.training.recipe import load_recipe
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+EXAMPLE_GRAPH = str(ROOT / "examples/graph")
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+def settings(name="paper", **changes):
+    return load_recipe(name).changed(changes).settings
+
+
+def toy(nodes=60, features=20, density=0.15, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(nodes, features)) * (rng.random((nodes, features)) < density)
+    edges = rng.integers(nodes, size=(2, 2 * nodes))
+    return assemble("toy", x, edges, np.arange(nodes) % 3, directed=True)
+
+
+@pytest.fixture(scope="session")
+def planetoid():
+    folder = Path(os.environ.get("GAT_BENCH_DATA") or SHARED / "planetoid")
+    if not (folder / "ind.cora.graph").exists():
+        pytest.skip("no Planetoid files: set GAT_BENCH_DATA to a flat folder of them")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cora(planetoid):
+    return load_dataset("cora", "public", planetoid)[0]
+
+
+class Shell:
+    """Runs the commands as a user would, in a folder of their own, with no network."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = os.environ | {"PYTHONPATH": str(ROOT), "GAT_BENCH_MIRROR": "http://127.0.0.1:9"}
+        self.env.pop("GAT_BENCH_DATA", None)
+
+    def start(self, command, *arguments, **options):
+        return subprocess.Popen(
+            [sys.executable, "-m", f"harness.{command}", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            **options,
+        )
+
+    def __call__(self, command, *arguments, status=0, **options):
+        process = self.start(command, *arguments, **options)
+        output, errors = process.communicate(timeout=400)
+        assert process.returncode == status, output + errors
+        assert "Traceback" not in errors
+        return output + errors if status == 2 or (status and not output) else output
+
+    def rows(self, name):
+        with (self.folder / "reports" / name / "runs.csv").open(encoding="utf-8") as file:
+            return list(csv.DictReader(file))
+
+    def results(self, name):
+        return [
+            (r["impl"], r["seed"], r["status"], r["test_accuracy"], r["epochs"])
+            for r in self.rows(name)
+        ]
+
+    def report(self, name):
+        return (self.folder / "reports" / name / "README.md").read_text(encoding="utf-8")
+
+    def write_layer(self, first_lines="", file="mine.py"):
+        """The plain example, with some lines of ours at the top of its function."""
+        source = (ROOT / "examples/plain_layer.py").read_text()
+        mark = "    source, target = graph.edge_index\n"
+        added = "".join(f"    {line}\n" for line in first_lines.splitlines())
+        (self.folder / file).write_text(source.replace(mark, added + mark))
+        return f"{file}:layer"
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)
