@@ -3,6 +3,7 @@
 Each has a pipe to itself. Pools that share one queue break when a worker dies holding its lock.
 """
 
+import atexit
 import multiprocessing
 import os
 import queue
@@ -14,8 +15,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+import psutil
 
 from harness.layers import place_in_users_code
 from harness.study.worker import Outcome, serve
@@ -27,15 +31,25 @@ _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "lin
 def warm_up(modules: Sequence[str] = ("torch",)) -> None:
     """Start importing for the workers while the command goes on. Only the first call counts."""
     if sys.platform == "linux":
-        from multiprocessing import forkserver
+        from multiprocessing import forkserver, resource_tracker
 
         _CONTEXT.set_forkserver_preload(list(modules))
+        resource_tracker.ensure_running()
+        before = psutil.Process().children()
         # A child inherits this, so an early Ctrl-C does not print the fork server's traceback.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
             forkserver.ensure_running()
         finally:
             signal.signal(signal.SIGINT, handler)
+        # While it imports, it would hold the output of a command that has already ended.
+        for server in {*psutil.Process().children()} - {*before}:
+            atexit.register(_stop_server, server)
+
+
+def _stop_server(server: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        server.kill()
 
 
 class _Worker:

@@ -1,0 +1,187 @@
+"""Failures lose nothing: real processes, really killed."""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from conftest import EXAMPLE_GRAPH, Shell
+
+SEEDS = 12
+STUDY = (
+    "--dataset",
+    EXAMPLE_GRAPH,
+    "--only",
+    "accuracy",
+    "--set",
+    "max_epochs=40",
+    "--seeds",
+    SEEDS,
+    "--name",
+    "s",
+)
+SLOW = "import time; time.sleep(0.001)"
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def stored(shell):
+    path = shell.folder / "results/s/runs.jsonl"
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def all_gone(processes):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return lambda: not any(map(alive, processes))
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("unbroken"))
+    shell("run", *STUDY, "--impl", shell.write_layer(SLOW), "--jobs", 1)
+    return shell.results("s")
+
+
+def test_it_resumes_after_ctrl_c_and_kill(shell, unbroken):
+    def as_in_a_terminal():  # a shell's background jobs inherit an ignored SIGINT
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = ("run", *STUDY, "--impl", shell.write_layer(SLOW))
+    for stop, status in (
+        (lambda pid: os.killpg(pid, signal.SIGINT), 130),
+        (lambda pid: os.kill(pid, signal.SIGKILL), -9),
+    ):
+        before, process = stored(shell), shell.start(*command, preexec_fn=as_in_a_terminal)
+        wait_for(lambda before=before: stored(shell) > before)
+        children = psutil.Process(process.pid).children(recursive=True)
+        stop(process.pid)
+        assert process.wait(30) == status
+        wait_for(all_gone(children), 20)
+        assert "Traceback" not in process.communicate()[1]
+    done = stored(shell)
+    assert f"Reused {done} stored runs; {SEEDS - done} to train" in shell(*command)
+    assert shell.results("s") == unbroken
+
+
+def test_a_full_disk_corrupts_nothing(shell, unbroken):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    command = ("run", *STUDY, "--impl", shell.write_layer(SLOW))
+    process = shell.start(*command, preexec_fn=small_disk)
+    errors = process.communicate()[1]
+    assert (process.returncode, errors.splitlines()[-1][:21]) == (1, "Error: File too large")
+    assert 0 < stored(shell) < SEEDS
+    shell(*command)
+    assert shell.results("s") == unbroken
+
+
+def test_two_commands_on_one_study_take_turns(shell, unbroken):
+    processes = [shell.start("run", *STUDY, "--impl", shell.write_layer(SLOW)) for _ in range(2)]
+    outputs = "".join(process.communicate()[0] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0]
+    assert f"Reused {SEEDS} stored runs" in outputs
+    assert (stored(shell), shell.results("s")) == (SEEDS, unbroken)
+
+
+# Each run meets one mishap at its first step. The first validation pass is the run's estimate.
+MISHAPS = """\
+import os, pathlib, time
+if not torch.is_grad_enabled():
+    pathlib.Path("estimated").touch()
+elif pathlib.Path("estimated").exists() and not hasattr(graph, "seen"):
+    graph.seen = True
+    for mishap in sorted(pathlib.Path().glob("*.mishap"))[:1]:
+        code = mishap.read_text()
+        mishap.unlink()
+        exec(code)"""
+
+
+def test_failed_runs_become_rows_and_are_tried_again(shell, unbroken):
+    mishaps = {
+        "error": "1 / 0",
+        "diverged": "params.weight.data.fill_(float('nan'))",
+        "timeout": "time.sleep(99)",
+        "killed": "os.kill(os.getpid(), 9)",
+        "out of memory": "torch.empty(1 << 50)",
+    }
+    for status, code in mishaps.items():
+        (shell.folder / f"{status}.mishap").write_text(code)
+    command = ("run", *STUDY, "--impl", shell.write_layer(MISHAPS), "--jobs", 1, "--timeout", 5)
+    assert "over 7 seeds (5 missing)" in shell(*command, status=1)
+    assert sorted(row["status"] for row in shell.rows("s")) == sorted([*mishaps, *["ok"] * 7])
+    assert "Reused 7 stored runs; 5 to train" in shell(*command)
+    assert shell.results("s") == unbroken
+
+
+@pytest.fixture
+def dask(tmp_path_factory, shell):
+    """A scheduler on loopback, and a way to start workers that share no folder with the client."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address, started = f"tcp://127.0.0.1:{port}", []
+
+    def start(*arguments, folder=None):
+        call = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        folder = folder or tmp_path_factory.mktemp("node")
+        started.append(
+            subprocess.Popen(
+                call, cwd=folder, env=shell.env, stderr=subprocess.DEVNULL, start_new_session=True
+            )
+        )
+        return started[-1]
+
+    def workers(*names, **options):
+        from distributed import Client
+
+        found = [
+            start("worker", address, "--nthreads", "1", "--name", name, **options) for name in names
+        ]
+        with Client(address, timeout=60) as client:
+            client.wait_for_workers(len(names), timeout=60)
+        return found
+
+    start("scheduler", "--port", str(port), "--dashboard-address", "127.0.0.1:0")
+    yield address, workers
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(shell, dask, unbroken):
+    address, workers = dask
+    victim, _ = workers("one", "two")
+    (shell.folder / "helper.py").write_text("PAUSE = 0.003")
+    spec = shell.write_layer("import time, helper; time.sleep(helper.PAUSE)")
+    process = shell.start("run", *STUDY, "--impl", spec, "--scheduler", address)
+    wait_for(lambda: stored(shell) > 1 or process.poll() is not None)
+    os.killpg(victim.pid, signal.SIGKILL)
+    assert stored(shell) < SEEDS
+    output = process.communicate(timeout=200)
+    assert process.returncode == 0, output
+    assert shell.results("s") == unbroken
+
+
+def test_a_worker_with_other_versions_is_refused_by_name(shell, dask, tmp_path_factory):
+    address, workers = dask
+    (info := tmp_path_factory.mktemp("old") / "torch-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: torch\nVersion: 1.0\n")
+    workers("ancient", folder=info.parent)
+    output = shell("run", *STUDY, "--impl", "fused", "--scheduler", address, status=2)
+    assert "the worker ancient is refused: its torch is 1.0" in output
