@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -246,3 +247,11 @@ def test_a_file_extends_a_recipe_and_wins_over_its_data_tables(tmp_path):
 def test_a_bad_recipe_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         load_recipe("paper", changes=[change])
+
+
+@pytest.mark.parametrize("draw", [lambda: torch.rand(()).item(), np.random.rand, random.random])
+def test_a_layer_that_draws_for_itself_repeats_its_run(draw):
+    plain = load_layer("pyg").layer
+    noisy = Implementation(lambda x, graph, params: plain(x, graph, params) * draw())
+    first, second = (run(noisy, toy(), settings(max_epochs=3), 0).history for _ in range(2))
+    assert first == second

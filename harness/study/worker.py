@@ -54,6 +54,8 @@ def serve(connection: Connection, log: str, threads: int) -> None:
     global _last_words
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_leave_with_parent, daemon=True).start()
+    # The platform's default, under which a library's locks leave nothing behind a killed worker.
+    multiprocessing.set_start_method(None, force=True)
     os.dup2(2, 1)  # a layer's prints must not end up in the command's output
     _last_words = os.open(log, os.O_WRONLY | os.O_APPEND)
     faulthandler.enable(_last_words)

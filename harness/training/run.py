@@ -1,9 +1,11 @@
 """A run: train one seed, then score the kept weights on the test nodes, once."""
 
+import random
 import time
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from harness.data.dataset import Dataset
 from harness.layers import Implementation
@@ -23,6 +25,8 @@ class Finished:
 def run(
     impl: Implementation, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
 ) -> Finished:
+    for reseed in (torch.manual_seed, np.random.seed, random.seed):
+        reseed(seed)  # a layer that draws its own masks must not depend on the runs before it
     start = time.perf_counter()
     trainer = Trainer(impl, dataset, settings, seed, device=device)
     history = trainer.fit()
