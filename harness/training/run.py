@@ -25,10 +25,13 @@ class Finished:
 def run(
     impl: Implementation, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
 ) -> Finished:
-    for reseed in (torch.manual_seed, np.random.seed, random.seed):
-        reseed(seed)  # a layer that draws its own masks must not depend on the runs before it
     start = time.perf_counter()
     trainer = Trainer(impl, dataset, settings, seed, device=device)
+    # A layer that draws its own masks must not depend on the runs before it. A module that it
+    # builds on first use draws numbers too, so let that happen before seeding.
+    trainer.validate()
+    for reseed in (torch.manual_seed, np.random.seed, random.seed):
+        reseed(seed)
     history = trainer.fit()
     seconds = time.perf_counter() - start
     test = trainer.split.test
