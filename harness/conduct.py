@@ -20,6 +20,7 @@ from harness.training.recipe import Recipe, load_recipe
 
 # These change where or how fast a study runs, but not what it finds.
 NOT_REPEATED = {"name", "data_dir", "jobs", "scheduler", "timeout"}
+ALWAYS_SPELLED = {"seeds", "against"}
 
 
 class Setting:
@@ -81,7 +82,8 @@ class Setting:
         options = self.options | ({"split": "random"} if self.notice else {})
         for option in self.context.command.params:
             name, value = str(option.name), options.get(str(option.name))
-            if name in NOT_REPEATED or not value or (value == option.default and name != "seeds"):
+            implied = value == option.default and name not in ALWAYS_SPELLED
+            if name in NOT_REPEATED or not value or implied:
                 continue
             for each in value if isinstance(value, list | tuple) else [value]:
                 words += [option.opts[0]] if each is True else [option.opts[0], shown(str(each))]

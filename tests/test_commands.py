@@ -115,7 +115,7 @@ def test_explain_finds_the_key_that_matters(shell, planetoid):
         planetoid,
     )
     assert "output_bias: false in mine, true in paper" in output
-    assert "from each end, is learning_rate (+" in output
+    assert "What matters is learning_rate: with the setting of paper, worth +" in output
     assert len(shell.rows("s")) == 6 * 6
     assert len((shell.folder / "results/s/runs.jsonl").read_text().splitlines()) == 6 * 4
 

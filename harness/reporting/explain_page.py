@@ -56,16 +56,17 @@ def page(results: Results) -> Page:
     rest = [_unexplained(gaps[0], [ends[f][end] for f in factors]) for end in (0, 1)]
     rows += [["Unexplained", "", "", rest[0], "", rest[1], ""]]
 
-    matter = [
-        f"{factor} ({' and '.join(f'{c.estimate.value:+.2f}' for c in ends[factor] if c)})"
-        for factor in factors
-        if any(c and c.significant for c in ends[factor])
-    ]
-    sentence = (
-        f"What matters, in points from each end, is {md.listing(matter)}."
-        if matter
-        else "No single key has a significant effect."
-    )
+    matter = [factor for factor in factors if any(c and c.significant for c in ends[factor])]
+    sentence = "No single key has a significant effect."
+    if matter:
+        gains, costs = (
+            md.listing(f"{c.estimate.value:+.2f}" if (c := ends[f][end]) else "?" for f in matter)
+            for end in (0, 1)
+        )
+        sentence = (
+            f"What matters is {md.listing(matter)}: with the setting of {b.label}, worth {costs} "
+            f"points when the rest is as in {b.label}, and {gains} when it is as in {a.label}."
+        )
     seeds = plural(len(goal.differences(start)), "paired seed")
     size = f"{a.label} scores {start.figure}% and {b.label} {goal.figure}%. "
     size += f"The difference over {seeds}: {gaps[0].cells[0]}."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.reporting.statistics import Estimate
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.|@")
+_MARKUP = re.compile(r"[\\`*\[\]>|$~&#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 
 
 def text(value: object) -> str:
