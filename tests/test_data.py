@@ -230,6 +230,9 @@ def test_a_given_split(tmp_path):
         (",id,label,a\n0,p,x,1\n", EDGES, r"line 2: column 1 holds '0' but has no name"),
         ("id,label,a,A\n", EDGES, r"'a' appears twice"),
         ("id,label,a\n", EDGES, r"has no nodes"),
+        (NODES + "s,Red,1,1\nt,red.,1,1\n", EDGES, r"line 8: the label 'red.' is nearly 'Red'"),
+        (NODES + "s,\xe9,1,1\nt,e\u0301,1,1\n", EDGES, r"line 8: the label '..' is nearly '.'"),
+        (NODES, "source,target\n", r"edges.csv has no edges"),
         (NODES, "from,to\n", r"no header with the columns source and target"),
         (NODES.encode("utf-16"), EDGES, r"not UTF-8"),
     ],
@@ -247,6 +250,7 @@ ONE_HOT = np.eye(5, dtype=bool)
     [
         ({"y": np.array([{}] * 5)}, "pickled objects"),
         ({"edge_index": np.array([[0], [5]])}, r"edge_index\[1, 0\] is 5"),
+        ({"y": np.array([b"a", b"b", b"A", b"", b"b"])}, r"y\[2\]: the label 'A' is nearly 'a'"),
         ({"x": X * np.nan}, r"x\[0, 0\] is nan"),
         ({"y": np.arange(4)}, r"y must have shape \(5,\)"),
         ({"train_mask": ONE_HOT[0]}, "lacks val_mask"),

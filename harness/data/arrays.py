@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from harness.data.dataset import Dataset, assemble
+from harness.data.labels import class_numbers
 from harness.data.limits import check_limit
 from harness.data.splits import Split
 from harness.errors import InputError
@@ -38,7 +39,9 @@ def read_npz(name: str, path: Path, directed: bool) -> Dataset:
     for key in ("y", *MASKS):
         if key in arrays and arrays[key].shape not in ((len(x),), (len(x), 1)):
             raise InputError(f"{path}: {key} must have shape ({len(x)},), not {arrays[key].shape}")
-    labels = _class_numbers(y.ravel())
+    if y.dtype.kind in "US":
+        y = np.strings.strip(np.strings.decode(y, "latin-1") if y.dtype.kind == "S" else y)
+    labels = class_numbers(y.ravel(), lambda node: f"{path}, y[{node}]")
     split = _split(path, arrays, labels) if arrays.keys() & MASKS else None
     return assemble(name, x, edges, labels, directed=directed, fixed_split=split)
 
@@ -65,17 +68,6 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
                 check_limit(path, "feature values", size)
             check_limit(path, "bytes", size * dtype.itemsize)
         return {key: npy.read_array(archive.open(member)) for key, member in wanted.items()}
-
-
-def _class_numbers(y: np.ndarray) -> np.ndarray:
-    """Classes numbered as they first appear; empty text, a negative number or NaN is no label."""
-    if y.dtype.kind in "US":
-        y = np.char.strip(y)
-    labelled = np.char.str_len(y) > 0 if y.dtype.kind in "US" else y >= 0
-    _, first, classes = np.unique(y[labelled], return_index=True, return_inverse=True)
-    labels = np.full(len(y), -1)
-    labels[labelled] = first.argsort().argsort()[classes]
-    return labels
 
 
 def _split(path: Path, arrays: dict[str, np.ndarray], labels: np.ndarray) -> Split:

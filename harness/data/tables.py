@@ -75,7 +75,7 @@ class Numbers:
 
     def __init__(self, path: Path, names: list[str]) -> None:
         self.path, self.names = path, names
-        self._values, self._lines = array("f"), array("q")
+        self._values, self.lines = array("f"), array("q")
         self._first: dict[str, tuple[int, str]] = {}  # the first cell with each decimal mark
         self._comma_is_decimal = False
 
@@ -94,7 +94,7 @@ class Numbers:
             cell = cells[column].strip()
             problem = f"is {cell[:40]!r}, not a number" if cell else "is missing"
             raise fail(self.path, line, f"the feature {self.names[column]!r} {problem}") from None
-        self._lines.append(line)
+        self.lines.append(line)
 
     def finish(self) -> np.ndarray:
         if "," in self._first:
@@ -109,7 +109,7 @@ class Numbers:
         values = np.frombuffer(self._values, np.float32).reshape(-1, len(self.names))
         for row, column in np.argwhere(~np.isfinite(values))[:1]:
             problem = f"is {values[row, column]}, not a finite float32 number"
-            raise fail(self.path, self._lines[row], f"the feature {self.names[column]!r} {problem}")
+            raise fail(self.path, self.lines[row], f"the feature {self.names[column]!r} {problem}")
         return values
 
 

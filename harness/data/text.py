@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.data.dataset import Dataset, assemble
+from harness.data.labels import class_numbers
 from harness.data.limits import LIMITS, check_limit
 from harness.data.splits import Split
 from harness.data.tables import Numbers, Row, fail, lines, read_table
@@ -75,7 +76,6 @@ def _build(
     if not numbers.names:
         raise InputError(f"{path} has no feature columns")
     index: dict[str, int] = {}
-    classes = {"": -1}  # numbered as they first appear, so their spelling cannot matter
     labels, parts = [], []
     for line, *words, values in nodes:
         node, label, split = (word.strip() for word in words)
@@ -87,12 +87,13 @@ def _build(
             raise fail(path, line, f"node {node!r} is in the {split} split but has no label")
         index[node] = len(index)
         check_limit(path, "nodes", len(index))
-        labels.append(classes.setdefault(label, len(classes) - 1))
+        labels.append(label)
         parts.append(SPLIT_WORDS[split.lower()])
         numbers.add(line, values)
     if not index:
         raise InputError(f"{path} has no nodes")
     features = numbers.finish()
+    classes = class_numbers(np.array(labels, "T"), lambda n: f"{path}, line {numbers.lines[n]}")
 
     ends = array("i")
     for line, (source, target) in edges:
@@ -102,13 +103,15 @@ def _build(
             raise fail(edges_path, line, f"the id {unknown} is not in {path.name}") from None
         if len(ends) > 2 * LIMITS["edges"]:
             check_limit(edges_path, "edges", len(ends) // 2)
+    if not ends:  # as a failed export leaves it
+        raise InputError(f"{edges_path} has no edges")
 
     given = Split(*(np.flatnonzero(np.equal(parts, part)) for part in range(3)))
     return assemble(
         name,
         features,
         np.array(ends, np.int64).reshape(-1, 2).T,
-        np.array(labels),
+        classes,
         directed=directed,
         fixed_split=given if max(parts) >= 0 else None,
         ids=list(index),
