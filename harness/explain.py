@@ -44,7 +44,8 @@ def explain(
     from harness.training.recipe import spell
 
     setting = Setting("explain", context)
-    first, *_, second = setting.recipes([recipe, against]) * 2
+    chosen = setting.recipes([recipe, against])  # only one, if it is named twice
+    first, second = chosen[0], chosen[-1]
     ours, theirs = first.settings.model_dump(), second.settings.model_dump()
     differing = [key for key in ours if ours[key] != theirs[key]]
     if not differing:
@@ -58,9 +59,8 @@ def explain(
     factors: dict[tuple[str, ...], list[str]] = {}
     for key in differing:
         say(f"{key}: {spell(ours[key])} in {first.name}, {spell(theirs[key])} in {second.name}")
-        factors.setdefault(next((group for group in groups if key in group), (key,)), []).append(
-            key
-        )
+        factor = next((group for group in groups if key in group), (key,))
+        factors.setdefault(factor, []).append(key)
 
     arms = {"recipe": first, "against": second}
     for keys in factors.values():

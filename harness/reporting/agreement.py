@@ -3,6 +3,7 @@
 from harness.agreement.findings import RUNGS, Findings
 from harness.agreement.wording import errors, failure
 from harness.reporting import markdown as md
+from harness.reporting.markdown import Rows
 from harness.study.store import Results
 
 
@@ -46,8 +47,8 @@ def answer(checked: dict[str, Findings]) -> str:
     return f"Yes. {who} {verb} every rung that applies, against a float64 oracle.{lockstep}"
 
 
-def table(checked: dict[str, Findings]) -> list[list[object]]:
-    rows: list[list[object]] = [["", *map(str.title, RUNGS)]]
+def table(checked: dict[str, Findings]) -> Rows:
+    rows: Rows = [["", *map(str.title, RUNGS)]]
     for label, findings in checked.items():
         cells = {
             rung.name: {

@@ -6,115 +6,95 @@ from matplotlib.figure import Figure
 
 from harness.reporting import markdown as md
 from harness.reporting import plots, timing
+from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
+from harness.reporting.statistics import Estimate
 from harness.study.store import Results
 from harness.timing.plan import Measurement, Synthetic
 
-Sessions = dict[str, list[Measurement]]
+LARGE = 100_000  # edges
 Series = dict[str, dict[str, dict[int, Measurement]]]  # by kind of graph, layer and edges
 
 
 def page(results: Results) -> Page:
-    sessions, keys = timing.collect(results), results.study.timing_keys
+    sessions = timing.collect(results)
     layers = {title: session for title, session in sessions.items() if session[0].graph}
     epochs = {title: session for title, session in sessions.items() if title not in layers}
-    impls = list(dict.fromkeys(m.impl for session in layers.values() for m in session))
+    measurements = [m for session in layers.values() for m in session]
+    impls = list(dict.fromkeys(m.impl for m in measurements))
 
+    times: Rows = [["Graph", *impls, "fused against the fastest peer"]]
+    memory: Rows = [["Graph", *impls, "fused / pyg"]]
+    leads: dict[bool, list[float]] = {}  # on large graphs, by whether the heads are the paper's
     series: Series = {}
     for title, session in layers.items():
-        graph = _graph(session)
-        if (
-            graph == Synthetic(kind=graph.kind, edges=graph.edges)
-            and results.timings[keys[title]].provenance.threads == 1
-        ):
-            for impl, measurement in timing.timed(session, "layer").items():
+        found, graph = timing.timed(session, "layer"), session[0].graph
+        assert graph
+        usual = graph == Synthetic(kind=graph.kind, edges=graph.edges)
+        peer, lead = _lead(found)
+        seconds = {impl: md.seconds(timing.typical(m)) for impl, m in found.items()}
+        sizes = {impl: md.megabytes(m.peak_bytes) for impl, m in found.items()}
+        versus = f"{md.ratio(lead)}, {peer}" if lead else ""
+        share = _memory_ratio(found.get("fused"), found.get("pyg"), "{:.0%}")
+        times.append([title, *(seconds.get(impl, "not run") for impl in impls), versus])
+        memory.append([title, *(sizes.get(impl, "not run") for impl in impls), share])
+        if lead and graph.edges >= LARGE:
+            leads.setdefault(usual, []).append(lead.value)
+        if usual and results.timings[results.study.timing_keys[title]].provenance.threads == 1:
+            for impl, measurement in found.items():
                 series.setdefault(graph.kind, {}).setdefault(impl, {})[graph.edges] = measurement
-
-    times, memory, leads = (
-        [["Graph", *impls, "fused against the fastest peer"]],
-        [["Graph", *impls, "fused / pyg"]],
-        [],
-    )
-    for title, session in layers.items():
-        found = timing.timed(session, "layer")
-        peer = min(
-            (m for m in found.values() if m.impl != "fused"), key=timing.typical, default=None
-        )
-        lead = share = ""
-        if peer and (fused := found.get("fused")):
-            ratio = timing.ratio(peer, fused)
-            lead = f"{md.ratio(ratio)}, {peer.impl}"
-            leads += [ratio.value] * (_graph(session).edges >= 100_000)
-            if "pyg" in found and found["pyg"].peak_bytes and fused.peak_bytes is not None:
-                share = f"{fused.peak_bytes / found['pyg'].peak_bytes:.0%}"
-        times.append(
-            [
-                title,
-                *(md.seconds(timing.typical(found[i])) if i in found else "not run" for i in impls),
-                lead,
-            ]
-        )
-        memory.append(
-            [
-                title,
-                *(md.megabytes(found[i].peak_bytes) if i in found else "not run" for i in impls),
-                share,
-            ]
-        )
 
     answers = {"Which trains fastest?": timing.answer(epochs)}
     if leads:
+        spans = [
+            f"{md.figures(min(ratios))}× to {md.figures(max(ratios))}× with "
+            + ("the paper's 8 heads of 8 features" if usual else "other head shapes")
+            for usual, ratios in leads.items()
+        ]
         answers["How fast is the fused layer alone?"] = (
-            f"From 100,000 edges up, {md.figures(min(leads))}× to "
-            f"{md.figures(max(leads))}× the speed of its fastest peer."
+            f"Against its fastest peer, from {LARGE:,} edges up: {md.listing(spans)}."
         )
     parts = {
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],
         "times": times if layers else [],
         "memory": memory,
         "growth": _growth(series),
-        "too_large": sorted(
-            {m.impl for session in layers.values() for m in session if m.not_run and not m.failed}
-        ),
+        "too_large": sorted({m.impl for m in measurements if m.not_run and not m.failed}),
     }
-    return Page(
-        f"Speed on {data_name(results)}, and on generated graphs",
-        answers,
-        parts,
-        {"scaling": _scaling(series)} if series else {},
-    )
+    images = {"scaling": _scaling(series)} if series else {}
+    return Page(f"Speed on {data_name(results)}, and on generated graphs", answers, parts, images)
 
 
-def _graph(session: list[Measurement]) -> Synthetic:
-    assert session[0].graph
-    return session[0].graph
+def _lead(found: dict[str, Measurement]) -> tuple[str, Estimate | None]:
+    """The fastest peer, and its time over that of fused."""
+    peers = [measurement for impl, measurement in found.items() if impl != "fused"]
+    if not peers or "fused" not in found:
+        return "", None
+    peer = min(peers, key=timing.typical)
+    return peer.impl, timing.ratio(peer, found["fused"])
 
 
-def _growth(series: Series) -> list[list[str]]:
+def _memory_ratio(a: Measurement | None, b: Measurement | None, form: str) -> str:
+    known = a and b and a.peak_bytes and b.peak_bytes and a.peak_bytes / b.peak_bytes
+    return form.format(known) if known else "?"
+
+
+def _growth(series: Series) -> Rows:
     """Time and memory on the larger graph over the smaller, for each step up in size."""
-    impls = list(
-        dict.fromkeys(
-            impl for by_impl in series.values() for impl, sizes in by_impl.items() if len(sizes) > 1
-        )
-    )
-    rows = [["Step", *impls]]
+
+    def cell(small: Measurement | None, large: Measurement | None) -> str:
+        if not (small and large):
+            return "not run"
+        time = timing.typical(large) / timing.typical(small)
+        return f"{time:.1f}× / {_memory_ratio(large, small, '{:.1f}×')}"
+
+    grown = (i for by_impl in series.values() for i, sizes in by_impl.items() if len(sizes) > 1)
+    impls = list(dict.fromkeys(grown))
+    rows: Rows = [["Step", *impls]]
     for kind, by_impl in series.items():
-        for small, large in pairwise(
-            sorted({edges for sizes in by_impl.values() for edges in sizes})
-        ):
-            cells = []
-            for impl in impls:
-                a, b = (by_impl.get(impl, {}).get(edges) for edges in (small, large))
-                memory = (
-                    f"{b.peak_bytes / a.peak_bytes:.1f}×"
-                    if a and b and a.peak_bytes and b.peak_bytes
-                    else "?"
-                )
-                cells.append(
-                    f"{timing.typical(b) / timing.typical(a):.1f}× / {memory}"
-                    if a and b
-                    else "not run"
-                )
+        columns = [by_impl.get(impl, {}) for impl in impls]
+        for small, large in pairwise(sorted({edges for sizes in columns for edges in sizes})):
+            cells = [cell(sizes.get(small), sizes.get(large)) for sizes in columns]
             rows.append([f"{kind}, {small:,} to {large:,} edges", *cells])
     return rows if impls else []
 

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.reporting import accuracy, agreement, statistics, timing
+from harness.reporting import agreement, statistics, timing
 from harness.reporting import markdown as md
-from harness.reporting.accuracy import Sample
+from harness.reporting.markdown import Rows
+from harness.reporting.samples import Sample, contrasts, samples
 from harness.study.store import Results
 from harness.timing.plan import MEASURES, Measurement
 from harness.training.recipe import spell
-
-Rows = list[list[object]]
 
 
 class Comparison:
@@ -56,7 +55,7 @@ class Comparison:
         )
 
     def _accuracy(self) -> str:
-        pairs = list(_pairs(accuracy.samples(self.a), accuracy.samples(self.b)))
+        pairs = list(_pairs(samples(self.a), samples(self.b)))
         for after, before in pairs:
             failed = sum(seed in before.scores for seed in after.runs.keys() - after.scores.keys())
             if failed or (before.scores and after.arm.not_run):
@@ -67,7 +66,7 @@ class Comparison:
                 )
                 self.regressions.append(f"{after.label} {what}")
         rows: Rows = [["", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]]
-        for c in accuracy.contrasts(pairs):
+        for c in contrasts(pairs):
             label = (
                 c.sample.label
                 if c.sample.arm.impl == c.base.arm.impl
@@ -126,7 +125,7 @@ def _facts(results: Results) -> dict[str, str]:
         facts = {"machine": f"{provenance.cpu} ({provenance.machine})", "device": provenance.device}
         for key, value in (provenance.versions | facts | {"commit": provenance.commit}).items():
             found[key].add(value)
-    for sample in accuracy.samples(results):
+    for sample in samples(results):
         for run in sample.runs.values():
             found[f"code of {sample.arm.impl}"].add(run.provenance.code)
     for arm in results.study.arms:

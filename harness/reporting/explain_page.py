@@ -5,8 +5,9 @@ import numpy as np
 from harness.console import plural
 from harness.reporting import accuracy, plots, statistics
 from harness.reporting import markdown as md
-from harness.reporting.accuracy import Contrast
+from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
+from harness.reporting.samples import Contrast, contrasts, samples
 from harness.study.store import Results
 from harness.training.recipe import spell
 
@@ -15,23 +16,21 @@ QUESTION = "What explains the gap?"
 
 def page(results: Results) -> Page:
     study = results.study
-    arms = {sample.arm.role: sample for sample in accuracy.samples(results)}
+    arms = {sample.arm.role: sample for sample in samples(results)}
     start, goal = arms["recipe"], arms["against"]
     a, b = start.arm.recipe, goal.arm.recipe
     title = f"{a.label} against {b.label} on {data_name(results)}"
-    if not (gaps := accuracy.contrasts([(goal, start)])):
+    if not (gaps := contrasts([(goal, start)])):
         return Page(title, {QUESTION: "Not known: the two recipes did not both run."})
 
     factors = list(dict.fromkeys(role.split(":")[1] for role in arms if ":" in role))
     pairs = [(arms[f"forward:{f}"], start) for f in factors if f"forward:{f}" in arms]
     pairs += [(goal, arms[f"backward:{f}"]) for f in factors if f"backward:{f}" in arms]
-    tested = {
-        (c.base if c.sample is goal else c.sample).arm.role: c for c in accuracy.contrasts(pairs)
-    }
+    tested = {(c.base if c.sample is goal else c.sample).arm.role: c for c in contrasts(pairs)}
     ends = {f: [tested.get(f"{end}:{f}") for end in ("forward", "backward")] for f in factors}
     factors.sort(key=lambda f: -abs(np.mean([c.estimate.value for c in ends[f] if c] or [0])))
 
-    rows: list[list[object]] = [
+    rows: Rows = [
         [
             "Key",
             a.label,

@@ -3,23 +3,23 @@
 from harness.layers import FAULT_PREFIX
 from harness.reporting import accuracy, plots
 from harness.reporting import markdown as md
+from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
+from harness.reporting.samples import contrasts, samples
 from harness.study.store import Results
 
 
 def page(results: Results) -> Page:
     study, title = results.study, f"Known faults on {data_name(results)}"
-    right, *broken = accuracy.samples(results)
+    right, *broken = samples(results)
     right.label = f"right ({right.arm.impl})"
     for sample in broken:
         sample.label = sample.arm.impl.removeprefix(FAULT_PREFIX)
-    if not (tested := accuracy.contrasts([(sample, right) for sample in broken])):
+    if not (tested := contrasts([(sample, right) for sample in broken])):
         return Page(title, {"Does accuracy show faults?": "Not known: too few runs finished."})
     tested.sort(key=lambda contrast: -contrast.estimate.value)
 
-    rows: list[list[object]] = [
-        ["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict"]
-    ]
+    rows: Rows = [["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict"]]
     rows.append([right.label, right.seeds, right.figure, "", "", right.verdict[0]])
     rows += [
         [c.sample.label, c.sample.seeds, c.sample.figure, *c.cells, c.sample.verdict[0]]

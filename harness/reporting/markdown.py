@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from harness.reporting.statistics import Estimate
 
+Rows = list[list[object]]  # a table, under its header
+
 _MARKUP = re.compile(r"[\\`*\[\]>|$~&#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 
 
@@ -19,7 +21,6 @@ def fenced(command: str) -> str:
 
 
 def table(rows: Iterable[Sequence[object]], escape: bool = True) -> str:
-    """The first row is the header."""
     cells = [[text(cell) if escape else str(cell) for cell in row] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

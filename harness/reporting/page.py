@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from harness.console import plural
-from harness.reporting import accuracy, agreement, timing
+from harness.reporting import agreement, timing
+from harness.reporting.markdown import Rows
+from harness.reporting.samples import samples
 from harness.study.store import Results
 
 RUN_COLUMNS = (
@@ -45,54 +47,44 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
 
 def runs_csv(results: Results) -> bytes:
     study, rows = results.study, []
-    for sample in accuracy.samples(results):
+    for sample in samples(results):
         arm = sample.arm
-        for seed in range(study.seeds):
-            run, scores = sample.runs.get(seed), sample.scores.get(seed)
-            if run or "accuracy" in study.stages:
-                rows.append(
-                    [
-                        study.data["name"],
-                        study.data["split"],
-                        arm.recipe.name,
-                        " ".join(arm.recipe.changes),
-                    ]
-                    + [arm.impl, seed, run.status if run else "not run"]
-                    + (
-                        [scores.test_accuracy, scores.epochs, scores.train_seconds]
-                        if scores
-                        else [None] * 3
-                    )
-                    + [run.detail if run else arm.not_run or "the command was stopped"]
-                )
+        for seed in range(study.seeds) if "accuracy" in study.stages else sample.runs:
+            run = sample.runs.get(seed)
+            row = {
+                "dataset": study.data["name"],
+                "split": study.data["split"],
+                "recipe": arm.recipe.name,
+                "changes": " ".join(arm.recipe.changes),
+                "impl": arm.impl,
+                "seed": seed,
+                "status": run.status if run else "not run",
+                "detail": run.detail if run else arm.not_run or "the command was stopped",
+            }
+            rows.append(row | dict(sample.scores.get(seed, {})))
     return csv_bytes(pd.DataFrame(rows, columns=RUN_COLUMNS.split()).astype({"epochs": "Int64"}))
 
 
 def failures(results: Results) -> list[str]:
     """What was tried and went wrong, the agreement ladder aside."""
     found = []
-    for sample in accuracy.samples(results):
+    for sample in samples(results):
         failed = Counter((run.status, run.detail) for run in sample.runs.values() if not run.scores)
         for (status, detail), count in failed.most_common(3):
             found.append(f"{sample.label}, {plural(count, 'run')}, {status}: {detail}.")
     for title, key in results.study.timing_keys.items():
         if record := results.timings.get(key):
-            found += [f"Timing of {title}, {record.status}: {record.detail}."] * (
-                record.status != "ok"
-            )
+            if record.status != "ok":
+                found.append(f"Timing of {title}, {record.status}: {record.detail}.")
             found += [f"Timing of {m.impl}: {m.not_run}." for m in record.measurements if m.failed]
     return list(dict.fromkeys(found))
 
 
 def not_run(results: Results) -> list[str]:
-    study, group = results.study, accuracy.samples(results)
+    study, group = results.study, samples(results)
     found = [f"{s.label}: {s.arm.not_run}." for s in group if s.arm.not_run]
-    for sample in group:
-        if (
-            sample.arm.key
-            and "accuracy" in study.stages
-            and (lacking := study.seeds - len(sample.runs))
-        ):
+    for sample in group if "accuracy" in study.stages else []:
+        if sample.arm.key and (lacking := study.seeds - len(sample.runs)):
             found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
     sessions = timing.collect(results)
     if study.kind == "run":
@@ -115,7 +107,7 @@ def not_run(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def data_table(results: Results) -> list[list[object]]:
+def data_table(results: Results) -> Rows:
     data = results.study.data
     counts = {
         "Nodes": data["nodes"],
@@ -129,7 +121,7 @@ def data_table(results: Results) -> list[list[object]]:
         "Nodes with no incoming edge": data["isolated"],
     }
     sizes = " / ".join(f"{size:,}" for size in data["split_sizes"])
-    rows: list[list[object]] = [[name, f"{count:,}"] for name, count in counts.items()]
+    rows: Rows = [[name, f"{count:,}"] for name, count in counts.items()]
     return [
         [data_name(results), ""],
         *rows,

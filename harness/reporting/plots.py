@@ -13,7 +13,8 @@ from matplotlib.ticker import NullFormatter
 
 from harness.reporting import markdown as md
 from harness.reporting import timing
-from harness.reporting.accuracy import Sample, paper_figure
+from harness.reporting.accuracy import paper_figure
+from harness.reporting.samples import Sample
 from harness.reporting.statistics import Estimate, estimate
 from harness.study.records import Study
 from harness.timing.plan import MEASURES, Measurement

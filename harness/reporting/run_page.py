@@ -3,13 +3,14 @@
 from harness.agreement.wording import explanation
 from harness.reporting import accuracy, agreement, plots, statistics, timing
 from harness.reporting.page import Page, data_name
+from harness.reporting.samples import samples
 from harness.study.store import Results
 from harness.timing.plan import MAX_EDGES
 from harness.training.recipe import spell
 
 
 def page(results: Results) -> Page:
-    study, everything = results.study, accuracy.samples(results)
+    study, everything = results.study, samples(results)
     main = [sample for sample in everything if sample.arm.role == "main"]
     trained = [sample for sample in main if sample.scores]
     recipes = {arm.recipe.label: arm.recipe for arm in study.arms if arm.role == "main"}

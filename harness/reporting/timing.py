@@ -4,10 +4,9 @@ import numpy as np
 
 from harness.reporting import markdown as md
 from harness.reporting import statistics
+from harness.reporting.markdown import Rows
 from harness.study.store import Results
 from harness.timing.plan import BASELINE, MEASURES, Measurement
-
-Rows = list[list[object]]
 
 
 def collect(results: Results) -> dict[str, list[Measurement]]:

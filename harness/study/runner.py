@@ -9,19 +9,17 @@ from typing import Any, NamedTuple
 from harness.console import duration, progress, say
 from harness.errors import InputError
 from harness.layers import FAULT_PREFIX
-from harness.study import jobs, machine
+from harness.study import jobs
 from harness.study.planning import Planner
 from harness.study.pool import Pool
 from harness.study.records import Agreement, Arm, Record, Run, Timing
 from harness.study.request import Request
+from harness.study.sizing import worker_count
 from harness.study.store import Results, Store
 from harness.study.worker import Outcome
 from harness.timing.plan import MAX_EDGES, Case, Measurement, Plan
 from impls import BUILT_IN
 
-WORKER_BYTES = 1 << 30  # libraries, and the agreement ladder
-BYTES_PER_EDGE_FEATURE = 28  # the hungriest sparse layer holds about seven float32 copies
-BYTES_PER_EDGE = 600  # for indices, masks and attention
 TYPICAL_EPOCHS = 700
 
 
@@ -34,7 +32,7 @@ class Job(NamedTuple):
 
 def run_study(request: Request, store: Store) -> None:
     shared = jobs.Shared(request.dataset, request.device, request.timeout)
-    with Pool(request.jobs or _workers(request), shared) as pool:
+    with Pool(request.jobs or worker_count(request), shared) as pool:
         if request.device != "cpu" and (found := pool.submit(jobs.check_device).result()).detail:
             raise InputError(found.detail)
         futures = {spec: pool.submit(jobs.inspect, spec) for spec in request.specs}
@@ -51,24 +49,6 @@ def run_study(request: Request, store: Store) -> None:
             for future in progress(as_completed(running), len(running), title):
                 runner.keep(running[future], future.result())
     runner.time()  # only now, when every other worker has gone
-
-
-def _workers(request: Request) -> int:
-    if request.device != "cpu":
-        return 1
-    dataset, hungriest = request.dataset, 0.0
-    edges, split = dataset.edges.shape[1] + dataset.num_nodes, dataset.split(0)
-    for wanted in request.wanted:
-        settings = wanted.recipe.settings
-        shapes = settings.shapes(dataset.features.shape[1], dataset.num_classes)
-        reach = max(map(len, split)) * (2 * edges / dataset.num_nodes) ** settings.layers
-        # The built-in layers take about a million edges at a time; a plain one takes them all.
-        reach = min(edges, reach, 2e6) if set(wanted.specs) <= set(BUILT_IN) else edges
-        hungriest = max(hungriest, reach * sum(s.heads * s.features for s in shapes))
-    features = 8 * 4 * dataset.features.size + BYTES_PER_EDGE * edges
-    return machine.workers_that_fit(
-        int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
-    )
 
 
 @contextmanager

@@ -1,0 +1,136 @@
+"""Each arm's runs as a sample: against the paper, and paired with another arm's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from harness.console import plural
+from harness.reporting import markdown as md
+from harness.reporting import statistics
+from harness.reporting.statistics import Estimate, Summary
+from harness.study.records import Arm, Run, Scores, Study, unpack
+from harness.study.store import Results
+
+
+@dataclass
+class Sample:
+    """One arm's runs."""
+
+    study: Study
+    arm: Arm
+    label: str
+    runs: dict[int, Run]  # by seed, failed ones included
+
+    @cached_property
+    def scores(self) -> dict[int, Scores]:
+        return {seed: run.scores for seed, run in self.runs.items() if run.scores}
+
+    @cached_property
+    def accuracies(self) -> list[float]:
+        return [scores.test_accuracy for scores in self.scores.values()]
+
+    @property
+    def summary(self) -> Summary:
+        return statistics.summarise(self.accuracies)
+
+    @property
+    def figure(self) -> str:
+        if not self.scores:
+            return "not run" if not self.runs else "failed"
+        mean, sd, n = self.summary
+        return f"{mean:.2f} ± {sd:.2f}" if n > 1 else f"{mean:.2f}"
+
+    @property
+    def seeds(self) -> str:
+        done, missing = len(self.scores), self.study.seeds - len(self.scores)
+        return f"{done} ({missing} missing)" if missing and self.runs else str(done)
+
+    @cached_property
+    def verdict(self) -> tuple[str, Estimate | None]:
+        """The verdict against the paper and the gap to it, or why there is none."""
+        paper, margin = self.study.paper, self.study.margin
+        if not self.scores:
+            return "", None
+        if not (paper and paper.sd and paper.runs):
+            return "none", None
+        if len(self.scores) < self.study.seeds:
+            return "none: seeds are missing", None
+        if len(self.scores) < 2:
+            return "none: one run", None
+        published = Summary(paper.mean, paper.sd, paper.runs)
+        verdict, gap = statistics.equivalence(self.summary, published, margin)
+        if verdict == "inconclusive":
+            needed = statistics.seeds_needed(self.summary, published, margin)
+            verdict += f": about {needed} seeds needed" if needed else ": too near the margin"
+        return verdict, gap
+
+    def differences(self, other: "Sample") -> list[float]:
+        """This arm's accuracy minus the other's, for each seed that both have."""
+        shared = [seed for seed in self.scores if seed in other.scores]
+        return [
+            self.scores[seed].test_accuracy - other.scores[seed].test_accuracy for seed in shared
+        ]
+
+
+def samples(results: Results) -> list[Sample]:
+    """Of every arm that is trained, or that would be if it could run."""
+    study = results.study
+    main = [arm for arm in study.arms if arm.role == "main"]
+    arms = [arm for arm in study.arms if arm.key or arm.not_run]
+    one_recipe = len({arm.recipe.label for arm in main}) == 1
+    found = []
+    for arm in arms:
+        label = (
+            arm.impl if one_recipe and arm.role == "main" else f"{arm.recipe.label} on {arm.impl}"
+        )
+        runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
+        found.append(Sample(study, arm, label, {seed: run for seed, run in runs.items() if run}))
+    return found
+
+
+@dataclass
+class Contrast:
+    """One arm minus another, seed by seed."""
+
+    sample: Sample
+    base: Sample
+    estimate: Estimate
+    adjusted_p: float  # by Holm's method, among the contrasts made together
+
+    @property
+    def significant(self) -> bool:
+        return self.adjusted_p < statistics.ALPHA
+
+    @property
+    def cells(self) -> list[str]:
+        """The difference and its p-value."""
+        differences = self.sample.differences(self.base)
+        if not any(differences):
+            return [f"identical on {plural(len(differences), 'seed')}", ""]
+        return [
+            md.difference(self.estimate),
+            md.p_value(self.adjusted_p) if len(differences) > 1 else "",
+        ]
+
+    @property
+    def changed_predictions(self) -> str:
+        ours, theirs = self.sample.scores, self.base.scores
+        changed = np.concatenate(
+            [
+                unpack(ours[seed].predictions) != unpack(theirs[seed].predictions)
+                for seed in ours
+                if seed in theirs
+            ]
+        )
+        return f"{changed.sum():,} of {changed.size:,}"
+
+
+def contrasts(pairs: list[tuple[Sample, Sample]]) -> list[Contrast]:
+    pairs = [(sample, base) for sample, base in pairs if sample.differences(base)]
+    estimates = [statistics.estimate(sample.differences(base)) for sample, base in pairs]
+    adjusted = statistics.holm([estimate.p for estimate in estimates])
+    return [
+        Contrast(sample, base, estimate, p)
+        for (sample, base), estimate, p in zip(pairs, estimates, adjusted, strict=True)
+    ]
