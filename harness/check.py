@@ -55,7 +55,8 @@ def check(
             raise InputError(loaded.refusal(spec))
         outcome = pool.submit(jobs.agree, spec, None, seed).result()
         findings = outcome.value or Findings(problem=outcome.detail)
-        if outcome.value:  # a job of its own: outside the contract, a right layer may crash
+        # If it gives values at all, and as a job of its own: here a right layer may crash.
+        if any(rung.cases for rung in findings.rungs):
             habits = pool.submit(jobs.conventions, spec).result()
             findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
     if as_json:

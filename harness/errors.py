@@ -12,6 +12,8 @@ class InputError(Exception):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """What to try in place of an unknown name."""
     choices = list(choices)
+    if len(close := [choice for choice in choices if choice.endswith(f"_{word}")]) > 1:
+        return f"did you mean one of {', '.join(close)}?"
     close = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
 

@@ -28,6 +28,11 @@ class Implementation:
     def of(cls, layer: Callable[..., Any]) -> "Implementation":
         from impls.contract import CAPABILITIES
 
+        if isinstance(layer, type):
+            raise InputError(
+                f"{layer.__name__} is a class; give a function or an instance that is called as "
+                "layer(x, graph, params), like the one in examples/wrapped_module.py"
+            )
         declared = getattr(layer, "supports", ())
         supports = frozenset([declared] if isinstance(declared, str) else declared)
         for name in sorted(supports - CAPABILITIES.keys()):

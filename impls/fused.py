@@ -35,6 +35,8 @@ def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
 
 
 def _pattern(graph: Graph) -> Pattern:
+    if graph.edge_index.dim() != 2 or len(graph.edge_index) != 2:
+        raise ValueError(f"edge_index must be [2, edges], not {[*graph.edge_index.shape]}")
     source, target = graph.edge_index.numpy()
     if graph.num_targets > graph.num_nodes:
         raise ValueError("a graph cannot have more targets than nodes")

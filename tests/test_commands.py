@@ -115,7 +115,7 @@ def test_explain_finds_the_key_that_matters(shell, planetoid):
         planetoid,
     )
     assert "output_bias: false in mine, true in paper" in output
-    assert "What matters is learning_rate: with the setting of paper, worth +" in output
+    assert "What matters is learning_rate. Taken alone from mine, it moves paper by -" in output
     assert len(shell.rows("s")) == 6 * 6
     assert len((shell.folder / "results/s/runs.jsonl").read_text().splitlines()) == 6 * 4
 
@@ -159,6 +159,7 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
     [
         ("check missing.py:layer", "does not exist"),
         ("check broken.py:layer", "broken.py, line 1"),
+        ("check torch.nn:Linear", "is a class"),
         ("check fault:no-maximun", "did you mean no-maximum"),
         ("run --impl pgy", "did you mean pyg"),
         ("run --set patients=3", "did you mean patience"),

@@ -131,7 +131,7 @@ def test_failed_runs_become_rows_and_are_tried_again(shell, unbroken):
 
 
 @pytest.fixture
-def dask(tmp_path_factory, shell):
+def dask(tmp_path_factory, shell, request):
     """A scheduler on loopback, and a way to start workers that share no folder with the client."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -157,7 +157,10 @@ def dask(tmp_path_factory, shell):
             client.wait_for_workers(len(names), timeout=60)
         return found
 
-    start("scheduler", "--port", str(port), "--dashboard-address", "127.0.0.1:0")
+    home = tmp_path_factory.mktemp("scheduler")
+    for name in getattr(request, "param", []):  # modules that are to be missing there
+        (home / f"{name}.py").write_text("raise ImportError")
+    start("scheduler", "--port", str(port), "--dashboard-address", "127.0.0.1:0", folder=home)
     yield address, workers
     for process in started:
         if process.poll() is None:
@@ -185,3 +188,9 @@ def test_a_worker_with_other_versions_is_refused_by_name(shell, dask, tmp_path_f
     workers("ancient", folder=info.parent)
     output = shell("run", *STUDY, "--impl", "fused", "--scheduler", address, status=2)
     assert "the worker ancient is refused: its torch is 1.0" in output
+
+
+@pytest.mark.parametrize("dask", [["harness"]], indirect=True)
+def test_a_scheduler_without_the_package_is_refused(shell, dask):
+    output = shell("run", *STUDY, "--impl", "fused", "--scheduler", dask[0], status=2)
+    assert f"the scheduler at {dask[0]} is refused: it cannot import gat-bench" in output

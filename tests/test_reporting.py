@@ -16,6 +16,7 @@ from harness.agreement.findings import Findings, Rung
 from harness.reporting import markdown, statistics, writer
 from harness.reporting.attention_page import relative_entropy
 from harness.reporting.comparison import Comparison
+from harness.reporting.samples import samples
 from harness.reporting.statistics import Summary
 from harness.study.records import Agreement, Arm, Provenance, Run, Scores, Study, Timing, pack
 from harness.study.store import Results
@@ -114,16 +115,16 @@ def results(accuracies, impl="pyg", seconds=1.0, machine="m", passes=True, **stu
     findings = Findings(
         rungs=[Rung(name="outputs", status="passed" if passes else "failed", detail="off")]
     )
-    samples = [[seconds * (1 + noise / 20)] for noise in NOISE]
+    rounds = [[seconds * (1 + noise / 20)] for noise in NOISE]
     timing = Timing(
         key="t",
         provenance=origin,
-        measurements=[Measurement(impl=impl, measure="epoch", samples=samples)],
+        measurements=[Measurement(impl=impl, measure="epoch", samples=rounds)],
     )
     fields = {
         "name": "s",
         "command": "c",
-        "data": toy().facts(),
+        "data": toy().facts() | {"split_sizes": [140, 500, 1000]},
         "paper": recipe.published,
         "seeds": len(runs),
     }
@@ -185,6 +186,24 @@ def test_a_hostile_name_stays_text():
 def test_what_counts_as_a_regression(after, regression):
     found = Comparison(results(83 + NOISE), after, 0.5, 25).regressions
     assert [regression in line for line in found] == [True] * bool(regression)
+
+
+def test_a_chance_tie_between_few_seeds_is_no_regression():
+    data = toy().facts() | {"split_sizes": [10, 10, 50]}  # a test node is worth two points
+    before, after = results([80.0, 70.0], data=data), results([78.0, 68.0], data=data)
+    assert not Comparison(before, after, 0.5, 25).regressions
+
+
+def test_an_interval_of_accuracy_stays_in_range():
+    assert samples(results([30.0, 90.0]))[0].mean[:3] == (60, 0, 100)
+
+
+def test_a_comparison_shows_shared_seeds_and_names_what_is_left_out():
+    before, after = results([80.0, 82.0]), results([80.0, 82.0, 10.0])
+    after.study.arms.append(after.study.arms[0].model_copy(update={"impl": "dgl"}))
+    text = Comparison(before, after, 0.5, 25).text()
+    assert "| 2     | 81.00 ± 1.41 | 81.00 ± 1.41 | identical on 2 seeds" in text
+    assert "Only in B, so not compared: dgl." in text
 
 
 def test_different_data_is_not_paired():

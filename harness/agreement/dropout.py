@@ -47,7 +47,7 @@ def own_mask_flaws(trial: Trial, rng: np.random.Generator, rate: float) -> Itera
     masks = torch.stack([applied_mask(probe, trial.run(probe)["output"]) for _ in range(8)])
     if not is_dropout(masks, scale):
         seen = ", ".join(f"{value:.4g}" for value in masks.round(decimals=3).unique()[:4])
-        yield f"attention must be multiplied by 0 or {scale:.4g}, but is by {seen}"
+        yield f"its mask must hold only 0 and {scale:.4g}, but it holds {seen}"
         return
 
     # Standardised, so that the mean of n entries, or of n products, has variance 1 / n.

@@ -68,11 +68,17 @@ def check_report(name: str, findings: Findings) -> str:
     lines = [f"{name} is {'right' if findings.passed else 'WRONG'}.", ""]
     if not findings.passed:
         lines += [*explanation(findings), ""]
+    said = set()
     for rung in findings.rungs:
+        cause = rung.detail.rpartition(", it ")[2]
+        detail = (
+            "as on an earlier rung" if rung.status == "failed" and cause in said else rung.detail
+        )
+        said.add(cause)
         measured = (
             f"{plural(rung.cases, 'case')}, largest error {errors(rung)}" if rung.errors else ""
         )
-        details = [measured if rung.status == "passed" else "", rung.detail]
+        details = [measured if rung.status == "passed" else "", detail]
         lines.append(f"  {rung.name:<10} {rung.status:<8} {'; '.join(filter(None, details))}")
     lines += [f"  {note}" for note in findings.notes]
     if findings.conventions:

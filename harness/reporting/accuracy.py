@@ -4,7 +4,6 @@ import numpy as np
 
 from harness.console import plural
 from harness.reporting import markdown as md
-from harness.reporting import statistics
 from harness.reporting.markdown import Rows
 from harness.reporting.samples import Sample, contrasts
 from harness.study.records import Study
@@ -31,7 +30,7 @@ def accuracy_table(study: Study, group: list[Sample]) -> Rows:
         verdict, gap = sample.verdict
         interval = epochs = ""
         if sample.scores:
-            mean = statistics.estimate(sample.accuracies)
+            mean = sample.mean
             interval = f"{mean.low:.2f} to {mean.high:.2f}" if len(sample.scores) > 1 else ""
             epochs = f"{np.mean([scores.epochs for scores in sample.scores.values()]):.0f}"
         rows.append(

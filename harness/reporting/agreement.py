@@ -38,13 +38,12 @@ def answer(checked: dict[str, Findings]) -> str:
         for r in f.rungs
         if r.name == "lockstep" and r.errors
     ]
-    lockstep = (
-        f" In float64 training, validation loss stays within {max(steps):.0e} of the oracle's."
-        if steps
-        else ""
-    )
     verb = "passes" if len(checked) == 1 else "pass"
-    return f"Yes. {who} {verb} every rung that applies, against a float64 oracle.{lockstep}"
+    words = f"Yes. {who} {verb} every rung that applies, against a float64 oracle."
+    if steps:
+        bound = max(*steps, 1e-16)
+        words += f" In float64 training, validation loss stays within {bound:.0e} of the oracle's."
+    return words
 
 
 def table(checked: dict[str, Findings]) -> Rows:

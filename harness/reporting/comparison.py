@@ -55,7 +55,8 @@ class Comparison:
         )
 
     def _accuracy(self) -> str:
-        pairs = list(_pairs(samples(self.a), samples(self.b)))
+        groups = {"A": samples(self.a), "B": samples(self.b)}
+        pairs = list(_pairs(*groups.values()))
         for after, before in pairs:
             failed = sum(seed in before.scores for seed in after.runs.keys() - after.scores.keys())
             if failed or (before.scores and after.arm.not_run):
@@ -65,17 +66,25 @@ class Comparison:
                     else "no longer runs"
                 )
                 self.regressions.append(f"{after.label} {what}")
-        rows: Rows = [["", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]]
+        rows: Rows = [
+            ["", "Seeds", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]
+        ]
         for c in contrasts(pairs):
             label = (
                 c.sample.label
                 if c.sample.arm.impl == c.base.arm.impl
                 else f"{c.base.label}, then {c.sample.label}"
             )
-            rows.append([label, c.base.figure, c.sample.figure, *c.cells, c.changed_predictions])
+            a, b = c.base.shared_with(c.sample), c.sample.shared_with(c.base)
+            rows.append([label, len(a.runs), a.figure, b.figure, *c.cells, c.changed_predictions])
             if c.significant and -c.estimate.value > self.max_drop:
                 self.regressions.append(f"{label} lost {-c.estimate.value:.2f} points")
-        return md.table(rows, escape=False) if rows[1:] else "No runs to pair."
+        parts = [md.table(rows, escape=False) if rows[1:] else "No runs to pair."]
+        paired = {id(sample) for pair in pairs for sample in pair}
+        for name, group in groups.items():
+            if alone := [s.label for s in group if s.scores and id(s) not in paired]:
+                parts.append(f"Only in {name}, so not compared: {md.listing(alone)}.")
+        return "\n\n".join(parts)
 
     def _timing(self) -> str:
         (a, where_a), (b, where_b) = _measurements(self.a), _measurements(self.b)

@@ -7,83 +7,79 @@ from harness.reporting import accuracy, plots, statistics
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.samples import Contrast, contrasts, samples
+from harness.reporting.samples import Contrast, Sample, contrasts, samples
 from harness.study.store import Results
 from harness.training.recipe import spell
 
 QUESTION = "What explains the gap?"
+Effects = dict[str, list[Contrast | None]]  # by the keys that change: from each of the two ends
 
 
 def page(results: Results) -> Page:
-    study = results.study
     arms = {sample.arm.role: sample for sample in samples(results)}
     start, goal = arms["recipe"], arms["against"]
-    a, b = start.arm.recipe, goal.arm.recipe
-    title = f"{a.label} against {b.label} on {data_name(results)}"
+    a, b = start.arm.recipe.name, goal.arm.recipe.name
+    title = ", ".join([f"{a} against {b} on {data_name(results)}", *start.arm.recipe.changes])
     if not (gaps := contrasts([(goal, start)])):
         return Page(title, {QUESTION: "Not known: the two recipes did not both run."})
 
+    ends = _effects(arms)
+    heads = [f"changed in {a}", f"changed back in {b}"]
+    rows: Rows = [["Key", a, b, f"Changed in {a}", "p (Holm)", f"Changed back in {b}", "p (Holm)"]]
+    for factor, both in ends.items():
+        values = [_values(sample, factor) for sample in (start, goal)]
+        cells = [cell for c in both for cell in (c.cells if c else ["not run", ""])]
+        rows.append([factor, *values, *cells])
+    rest = [_unexplained(gaps[0], [both[end] for both in ends.values()]) for end in (0, 1)]
+    rows += [["Unexplained", "", "", rest[0], "", rest[1], ""]]
+
+    seeds = plural(len(goal.differences(start)), "paired seed")
+    size = f"{a} scores {start.figure}% and {b} {goal.figure}%. "
+    size += f"Over {seeds}, {b} minus {a} is {gaps[0].cells[0]}."
+    series = {
+        head: [c.estimate if (c := both[end]) else None for both in ends.values()]
+        for end, head in enumerate(heads)
+    }
+    axis = f"Points gained with the setting of {b}, with 95% intervals"
+    table = accuracy.accuracy_table(results.study, [start, goal])
+    return Page(
+        title,
+        {"How large is the gap?": size, QUESTION: _what_matters(ends, a, b)},
+        {"a": a, "b": b, "effects": rows, "accuracy": table},
+        {"effects": plots.effects(list(ends), series, axis)},
+    )
+
+
+def _effects(arms: dict[str, Sample]) -> Effects:
+    """The largest first."""
+    start, goal = arms["recipe"], arms["against"]
     factors = list(dict.fromkeys(role.split(":")[1] for role in arms if ":" in role))
     pairs = [(arms[f"forward:{f}"], start) for f in factors if f"forward:{f}" in arms]
     pairs += [(goal, arms[f"backward:{f}"]) for f in factors if f"backward:{f}" in arms]
     tested = {(c.base if c.sample is goal else c.sample).arm.role: c for c in contrasts(pairs)}
     ends = {f: [tested.get(f"{end}:{f}") for end in ("forward", "backward")] for f in factors}
     factors.sort(key=lambda f: -abs(np.mean([c.estimate.value for c in ends[f] if c] or [0])))
+    return {factor: ends[factor] for factor in factors}
 
-    rows: Rows = [
-        [
-            "Key",
-            a.label,
-            b.label,
-            f"Changed in {a.label}",
-            "p (Holm)",
-            f"Changed back in {b.label}",
-            "p (Holm)",
-        ]
-    ]
-    for factor in factors:
-        values = [
-            ", ".join(spell(getattr(r.settings, key)) for key in factor.split(", ")) for r in (a, b)
-        ]
-        rows.append(
-            [
-                factor,
-                *values,
-                *(cell for c in ends[factor] for cell in (c.cells if c else ["not run", ""])),
-            ]
-        )
-    rest = [_unexplained(gaps[0], [ends[f][end] for f in factors]) for end in (0, 1)]
-    rows += [["Unexplained", "", "", rest[0], "", rest[1], ""]]
 
-    matter = [factor for factor in factors if any(c and c.significant for c in ends[factor])]
-    sentence = "No single key has a significant effect."
-    if matter:
-        gains, costs = (
-            md.listing(f"{c.estimate.value:+.2f}" if (c := ends[f][end]) else "?" for f in matter)
-            for end in (0, 1)
+def _values(sample: Sample, factor: str) -> str:
+    return ", ".join(spell(getattr(sample.arm.recipe.settings, k)) for k in factor.split(", "))
+
+
+def _what_matters(ends: Effects, a: str, b: str) -> str:
+    matter = [factor for factor, both in ends.items() if any(c and c.significant for c in both)]
+    if not matter:
+        return "No single key has a significant effect."
+    forward, backward = (
+        md.listing(
+            f"{sign * c.estimate.value:+.2f}" if (c := ends[f][end]) else "?" for f in matter
         )
-        sentence = (
-            f"What matters is {md.listing(matter)}: with the setting of {b.label}, worth {costs} "
-            f"points when the rest is as in {b.label}, and {gains} when it is as in {a.label}."
-        )
-    seeds = plural(len(goal.differences(start)), "paired seed")
-    size = f"{a.label} scores {start.figure}% and {b.label} {goal.figure}%. "
-    size += f"The difference over {seeds}: {gaps[0].cells[0]}."
-    series = {
-        name: [c.estimate if (c := ends[factor][end]) else None for factor in factors]
-        for end, name in enumerate([f"changed in {a.label}", f"changed back in {b.label}"])
-    }
-    image = plots.effects(
-        factors, series, f"Points gained with the setting of {b.label}, with 95% intervals"
+        for end, sign in enumerate((1, -1))
     )
-    parts = {
-        "a": a.label,
-        "b": b.label,
-        "effects": rows,
-        "accuracy": accuracy.accuracy_table(study, [start, goal]),
-    }
-    return Page(
-        title, {"How large is the gap?": size, QUESTION: sentence}, parts, {"effects": image}
+    return (
+        f"What matters is {md.listing(matter)}. Taken alone from {a}, "
+        f"{'each' if matter[1:] else 'it'} moves {b} by {backward} points; "
+        f"taken from {b}, it moves {a} by {forward}."
     )
 
 
@@ -95,5 +91,5 @@ def _unexplained(gap: Contrast, effects: list[Contrast | None]) -> str:
         return "not known"
     explained = np.sum([c.sample.differences(c.base) for c in effects if c], axis=0)
     return md.difference(
-        statistics.estimate((gap.sample.differences(gap.base) - explained).tolist())
+        statistics.estimate((gap.sample.differences(gap.base) - explained).tolist(), gap.base.step)
     )

@@ -26,6 +26,8 @@ def page(results: Results) -> Page:
         for c in tested
     ]
 
+    rows = rows if study.paper else [row[:-1] for row in rows]
+
     costly = [c.sample.label for c in tested if c.significant and c.estimate.value < 0]
     answers = {
         "Does accuracy show faults?": f"{len(costly)} of {len(tested)} lower it significantly"

@@ -131,11 +131,10 @@ def data_table(results: Results) -> Rows:
 
 
 def environments(results: Results) -> list[str]:
-    return sorted(
-        {
-            f"{', '.join(f'{name} {version}' for name, version in found.versions.items())}; "
-            f"{found.cpu}{'' if found.device == 'cpu' else ' with ' + found.device}"
-            + (f"; commit {found.commit}" if found.commit else "")
-            for found in results.provenances()
-        }
-    )
+    found = set()
+    for origin in results.provenances():
+        versions = ", ".join(map(" ".join, sorted(origin.versions.items())))
+        device = "" if origin.device == "cpu" else f" with {origin.device}"
+        commit = f"; commit {origin.commit}" if origin.commit else ""
+        found.add(f"{versions}; {origin.cpu}{device}{commit}")
+    return sorted(found)

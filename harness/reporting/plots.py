@@ -15,7 +15,7 @@ from harness.reporting import markdown as md
 from harness.reporting import timing
 from harness.reporting.accuracy import paper_figure
 from harness.reporting.samples import Sample
-from harness.reporting.statistics import Estimate, estimate
+from harness.reporting.statistics import Estimate
 from harness.study.records import Study
 from harness.timing.plan import MEASURES, Measurement
 
@@ -79,7 +79,7 @@ def seeds(study: Study, group: list[Sample]) -> Figure:
         )
         _whiskers(
             axes,
-            estimate(sample.accuracies),
+            sample.mean,
             row,
             color="black",
             label="mean, 95% interval" * first,

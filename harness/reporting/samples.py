@@ -1,6 +1,6 @@
 """Each arm's runs as a sample: against the paper, and paired with another arm's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,16 @@ class Sample:
         return statistics.summarise(self.accuracies)
 
     @property
+    def step(self) -> float:
+        """What one test node is worth, in points."""
+        return 100 / self.study.data["split_sizes"][2]
+
+    @property
+    def mean(self) -> Estimate:
+        found = statistics.estimate(self.accuracies, self.step)
+        return found._replace(low=max(found.low, 0), high=min(found.high, 100))
+
+    @property
     def figure(self) -> str:
         if not self.scores:
             return "not run" if not self.runs else "failed"
@@ -65,12 +75,14 @@ class Sample:
             verdict += f": about {needed} seeds needed" if needed else ": too near the margin"
         return verdict, gap
 
+    def shared_with(self, other: "Sample") -> "Sample":
+        """Only the seeds that both have finished."""
+        return replace(self, runs={s: self.runs[s] for s in self.scores if s in other.scores})
+
     def differences(self, other: "Sample") -> list[float]:
         """This arm's accuracy minus the other's, for each seed that both have."""
-        shared = [seed for seed in self.scores if seed in other.scores]
-        return [
-            self.scores[seed].test_accuracy - other.scores[seed].test_accuracy for seed in shared
-        ]
+        shared = self.shared_with(other).scores
+        return [ours.test_accuracy - other.scores[s].test_accuracy for s, ours in shared.items()]
 
 
 def samples(results: Results) -> list[Sample]:
@@ -115,20 +127,16 @@ class Contrast:
 
     @property
     def changed_predictions(self) -> str:
-        ours, theirs = self.sample.scores, self.base.scores
+        ours, theirs = self.sample.shared_with(self.base).scores, self.base.scores
         changed = np.concatenate(
-            [
-                unpack(ours[seed].predictions) != unpack(theirs[seed].predictions)
-                for seed in ours
-                if seed in theirs
-            ]
+            [unpack(ours[seed].predictions) != unpack(theirs[seed].predictions) for seed in ours]
         )
         return f"{changed.sum():,} of {changed.size:,}"
 
 
 def contrasts(pairs: list[tuple[Sample, Sample]]) -> list[Contrast]:
     pairs = [(sample, base) for sample, base in pairs if sample.differences(base)]
-    estimates = [statistics.estimate(sample.differences(base)) for sample, base in pairs]
+    estimates = [statistics.estimate(sample.differences(base), base.step) for sample, base in pairs]
     adjusted = statistics.holm([estimate.p for estimate in estimates])
     return [
         Contrast(sample, base, estimate, p)

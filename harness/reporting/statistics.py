@@ -31,12 +31,15 @@ def summarise(values: Sequence[float]) -> Summary:
     return Summary(float(np.mean(values)), sd, len(values))
 
 
-def estimate(values: Sequence[float]) -> Estimate:
-    """The mean, with Student's 95% interval."""
+def estimate(values: Sequence[float], step: float = 0) -> Estimate:
+    """The mean, with Student's 95% interval.
+
+    Values that come in steps can tie by chance, so their spread counts as half a step at least.
+    """
     mean, sd, n = summarise(values)
     if n < 2:
         return Estimate(mean, math.nan, math.nan)
-    error = sd / math.sqrt(n)
+    error = max(sd, step / 2) / math.sqrt(n)
     half = float(stats.t.ppf(1 - ALPHA / 2, n - 1)) * error
     p = 2 * float(stats.t.sf(abs(mean) / error, n - 1)) if error else float(mean == 0)
     return Estimate(mean, mean - half, mean + half, p)

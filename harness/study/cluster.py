@@ -20,6 +20,7 @@ from harness.study.sources import all_project_sources
 from harness.study.worker import Outcome
 
 CONNECT_SECONDS, FIRST_WORKER_SECONDS = 10, 120
+CANNOT_IMPORT = 'it cannot import gat-bench; run pip install ".[cluster]" there'
 
 
 def software() -> dict[str, str]:
@@ -28,7 +29,7 @@ def software() -> dict[str, str]:
 
 def differences(expected: dict[str, str], found: object) -> str:
     if not isinstance(found, dict):
-        return "it cannot import gat-bench"
+        return CANNOT_IMPORT
     names = sorted(name for name in expected | found if expected.get(name) != found.get(name))
     return ", ".join(
         f"its {n} is {found.get(n, 'missing')}, not {expected.get(n, 'missing')}" for n in names
@@ -78,7 +79,7 @@ class Cluster:
                 f"no Dask scheduler answers at {address} ({describe(error)})"
             ) from None
         try:
-            self._check_workers(address)
+            self._check_software(address)
         except InputError:
             self._client.close()
             raise
@@ -86,7 +87,11 @@ class Cluster:
         self._client.register_plugin(_Delivery(shared, layers), name=self._delivery)
         self._held: list[Any] = []  # Dask cancels a task whose future is dropped
 
-    def _check_workers(self, address: str) -> None:
+    def _check_software(self, address: str) -> None:
+        try:
+            self._client.run_on_scheduler(software)
+        except ImportError:
+            raise InputError(f"the scheduler at {address} is refused: {CANNOT_IMPORT}") from None
         try:
             self._client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except TimeoutError:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness.console import duration, progress, say
+from harness.console import duration, plural, progress, say
 from harness.errors import InputError
 from harness.layers import FAULT_PREFIX
 from harness.study import jobs
@@ -146,9 +146,10 @@ class _Runner:
                 else min(settings.max_epochs, TYPICAL_EPOCHS)
             )
             say(
-                f"{arm.impl} takes {seconds:.2g} s an epoch, so its {runs} runs are estimated at "
-                f"{duration(seconds * epochs * runs)} of one core. If it is slow, it can opt in to "
-                "the shortcuts sparse_features and target_rows: see docs/checking.md."
+                f"{arm.impl} takes {seconds:.2g} s an epoch: an estimated "
+                f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}. "
+                "To be faster, it can opt in to the shortcuts sparse_features and target_rows: "
+                "see docs/checking.md."
             )
 
     def time(self) -> None:

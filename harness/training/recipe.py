@@ -12,6 +12,7 @@ from harness.errors import InputError, suggest
 FOLDER = Path(__file__).with_name("recipes")
 PUBLISHED = ("paper", "official", "pyg-example", "dgl-example", "blog")
 DATA_TABLES = ("cora", "citeseer", "pubmed", "own")  # keys that hold for one data set only
+PER_LAYER = ("hidden_heads", "hidden_features")
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[int, Field(ge=1, le=4096)]
@@ -54,7 +55,7 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key in ("hidden_heads", "hidden_features"):
+        for key in PER_LAYER:
             if isinstance(sizes := getattr(self, key), list) and len(sizes) != self.layers - 1:
                 raise ValueError(
                     f"{key} must list one size for each of {self.layers - 1} hidden layers"
@@ -205,4 +206,6 @@ def _validate(values: dict[str, Any], where: str) -> Settings:
             problem = f'{first["loc"][0]} is not set; start the file with extends = "paper"'
         else:
             problem = f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}"
+            if first["loc"][0] in PER_LAYER:
+                problem += ", or a list such as [8,4]"
         raise InputError(f"{where}: {problem}") from None
