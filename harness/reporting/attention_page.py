@@ -51,7 +51,7 @@ def build(
     if len(source) > len(ids):
         entropies = [relative_entropy(target, layer) for layer in layers]
         images["entropy"] = _entropy(entropies)
-        shares = ", ".join(f"{e.mean():.1%} in layer {n}" for n, e in enumerate(entropies, 1))
+        shares = ", ".join(f"{e.mean():.2%} in layer {n}" for n, e in enumerate(entropies, 1))
         answer = f"Its entropy is, on average, this share of uniform attention's: {shares}."
     answers = {"How far is attention from uniform?": f"{answer} The run scores {accuracy:.1f}%."}
     return Page(title, answers, {}, images), {"attention.csv": csv_bytes(frame)}

@@ -1,7 +1,8 @@
 """Running a study: do what the store lacks, and store each result as it ends."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,13 +22,14 @@ from harness.timing.plan import MAX_EDGES, Case, Measurement, Plan
 from impls import BUILT_IN
 
 TYPICAL_EPOCHS = 700
+VALUE_FIELDS = {"Agreement": "findings", "Training": "scores", "Timing": "measurements"}
 
 
 class Job(NamedTuple):
     key: str
     call: tuple  # the function and its arguments
     record: Callable[..., Record]  # builds the record, given the fields that all records have
-    field: str  # the field that takes the job's value
+    stage: str
 
 
 def run_study(request: Request, store: Store) -> None:
@@ -42,12 +44,9 @@ def run_study(request: Request, store: Store) -> None:
         store.save(stored.study)
 
         runner = _Runner(request, planner, store, stored)
-        work = {"Agreement": runner.agreement_jobs(), "Training": runner.training_jobs(pool)}
+        work = [*runner.agreement_jobs(), *runner.training_jobs(pool)]
         with _executor(request, planner, pool, shared) as executor:
-            running = {executor.submit(*job.call): job for todo in work.values() for job in todo}
-            title = " and ".join(title for title, todo in work.items() if todo).capitalize()
-            for future in progress(as_completed(running), len(running), title):
-                runner.keep(running[future], future.result())
+            runner.collect({executor.submit(*job.call): job for job in work})
     runner.time()  # only now, when every other worker has gone
 
 
@@ -79,13 +78,28 @@ class _Runner:
     def __init__(self, request: Request, planner: Planner, store: Store, stored: Results) -> None:
         self.request, self.planner, self.store, self.stored = request, planner, store, stored
 
+    def collect(self, running: dict[Future[Outcome], Job]) -> None:
+        """Keep each result as it ends. Stages differ in pace, so each has its own time left."""
+        finished, left = as_completed(running), Counter(job.stage for job in running.values())
+
+        def ends(stage: str) -> Iterator[Job]:
+            while left[stage]:
+                job = running[future := next(finished)]
+                self.keep(job, future.result())
+                left[job.stage] -= 1
+                if job.stage == stage:
+                    yield job
+
+        for stage in left:
+            list(progress(ends(stage), left[stage], stage))
+
     def keep(self, job: Job, outcome: Outcome) -> None:
         basis = self.planner.bases[job.key]
         if basis.sources.digest() != basis.provenance.code:
             outcome = Outcome("error", "its source files were edited while the study ran")
         status = "error" if outcome.status == "refused" else outcome.status
         provenance = basis.provenance.model_copy(update=outcome.host)
-        value = {job.field: outcome.value} if status == "ok" else {}
+        value = {VALUE_FIELDS[job.stage]: outcome.value} if status == "ok" else {}
         self.store.append(
             job.record(
                 key=job.key, status=status, detail=outcome.detail, provenance=provenance, **value
@@ -103,7 +117,7 @@ class _Runner:
                 arm.agreement_key,
                 (jobs.agree, self.planner.specs[arm.impl], arm.recipe.settings),
                 partial(Agreement, impl=arm.impl, recipe=arm.recipe.label),
-                "findings",
+                "Agreement",
             )
             for arm in self._arms("agreement", "agreement_key")
             if not _finished(self.stored.agreements.get(arm.agreement_key))
@@ -127,7 +141,7 @@ class _Runner:
                 arm.key,
                 (jobs.train, self.planner.specs[arm.impl], arm.recipe.settings, seed),
                 partial(Run, impl=arm.impl, recipe=arm.recipe, seed=seed),
-                "scores",
+                "Training",
             )
             for arm, seed in missing
         ]
@@ -158,7 +172,7 @@ class _Runner:
         if todo:
             say("Timing, with nothing else running.")
         for key in progress(todo, len(todo), "Timing"):
-            self.keep(Job(key, (), Timing, "measurements"), self._measure(self.planner.plans[key]))
+            self.keep(Job(key, (), Timing, "Timing"), self._measure(self.planner.plans[key]))
 
     def _measure(self, plan: Plan) -> Outcome:
         """Memory first, each case in its own process: one that fails there is not timed."""
