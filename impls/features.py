@@ -88,7 +88,7 @@ def _leading(pattern: Pattern, count: int) -> Pattern:
 class _SparseProjection(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: SparseRows, weight: Tensor) -> Tensor:
-        ctx.x = x
+        ctx.x = SparseRows(x.pattern, x.values)  # x may hold the product: a cycle that would leak
         return x.times(x.pattern.by_row, weight)
 
     @staticmethod

@@ -1,3 +1,4 @@
+import gc
 import random
 from dataclasses import replace
 
@@ -255,3 +256,19 @@ def test_a_layer_that_draws_for_itself_repeats_its_run(draw):
     noisy = Implementation(lambda x, graph, params: plain(x, graph, params) * draw())
     first, second = (run(noisy, toy(), settings(max_epochs=3), 0).history for _ in range(2))
     assert first == second
+
+
+@pytest.mark.parametrize("density", [0.15, 1])
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_an_epoch_leaves_no_tensor_behind(name, density):
+    def tensors_after_two_epochs():
+        trainer.epoch()
+        trainer.epoch()
+        return sum(type(thing) is torch.Tensor for thing in gc.get_objects())
+
+    trainer = Trainer(load_layer(name), toy(density=density), settings(), 0)
+    gc.disable()  # a cycle through autograd's graph may never be collected
+    try:
+        assert tensors_after_two_epochs() == tensors_after_two_epochs()
+    finally:
+        gc.enable()
