@@ -1,0 +1,73 @@
+"""The reference studies: their reports, their seeds, and the figures quoted from them."""
+
+import re
+
+import pytest
+from conftest import ROOT
+
+from harness.layers import load_layer
+from harness.reporting import writer
+from harness.reporting.samples import samples
+from harness.study.records import unpack
+from harness.study.store import Store
+from harness.training.run import run
+
+STUDIES = sorted(path.name for path in ROOT.glob("results/reference-*"))
+FIGURE = re.compile(r"\d[\d,]*\.\d+|\d+×")
+
+
+def text(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_report_is_rebuilt_from_its_results(name):
+    store = Store(name, ROOT)
+    _, files = writer.build(store.load())
+    assert not store.damaged
+    assert files.keys() == {path.name for path in (ROOT / "reports" / name).iterdir()}
+    for file in ("README.md", "runs.csv"):
+        assert files[file].decode() == text(f"reports/{name}/{file}")
+
+
+@pytest.mark.parametrize(
+    ("label", "seed"),
+    [("fused", 0), ("fused", 57), ("official on fused", 1), ("blog on fused", 2), ("pyg", 3)],
+)
+def test_a_stored_seed_is_replayed(label, seed, cora):
+    """Another CPU rounds differently, which may part two runs late, but not early."""
+    shipped = samples(Store("reference-cora", ROOT).load())
+    sample = next(sample for sample in shipped if sample.label == label)
+    stored = sample.scores[seed]
+    again = run(load_layer(sample.arm.impl), cora, sample.arm.recipe.settings, seed)
+    early = again.history.loss[:: stored.curve_stride][:3]
+    assert early == pytest.approx(stored.val_loss[:3], abs=1e-4)
+    assert (again.predictions == unpack(stored.predictions)).mean() > 0.97
+    assert again.test_accuracy == pytest.approx(stored.test_accuracy, abs=1)
+
+
+def test_the_readme_quotes_the_reports():
+    rows = re.findall(r"^\| `(\w+)` \|(.*)\|$", text("README.md"), re.MULTILINE)
+    assert len(rows) == 5
+    for impl, cells in rows:
+        measured = "".join(
+            line
+            for name in ("cora", "speed")
+            for line in text(f"reports/reference-{name}/README.md").splitlines()
+            if line.startswith(f"| {impl} ")
+        )
+        for cell in cells.split("|"):
+            assert f"| {cell.strip()} " in measured
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_index_quotes_each_report(name):
+    (line,) = (line for line in text("reports/README.md").splitlines() if f"({name}/" in line)
+    quoted = set(FIGURE.findall(line))
+    assert quoted
+    assert quoted <= set(FIGURE.findall(text(f"reports/{name}/README.md")))
+
+
+def test_what_is_shipped_stays_small():
+    files = [*ROOT.glob("results/reference-*/*"), *ROOT.glob("reports/reference-*/*")]
+    assert sum(path.stat().st_size for path in files) < 15e6
