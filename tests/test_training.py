@@ -1,5 +1,6 @@
 import gc
 import random
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from harness.training.run import run
 from harness.training.stopping import Stopping
 from harness.training.weights import initial_weights
 from impls import BUILT_IN
+from impls.features import SparseRows
 
 CURVE = [(0.70, 1.0), (0.80, 0.9), (0.82, 0.95), (0.78, 0.8), (0.75, 0.85)]
 
@@ -162,6 +164,21 @@ def test_a_graph_in_pieces_equals_the_whole(name, density, monkeypatch):
     actual = _outputs_and_gradients(replace(impl, layer=layer), data, recipe)
     torch.testing.assert_close(actual, expected, rtol=0, atol=1e-12)
     assert max(sizes) < 20
+
+
+def test_pieces_keep_no_copies_of_sparse_features(monkeypatch):
+    impl, copies = load_layer("handwritten"), []
+
+    def layer(x, graph, params):
+        copies.extend([weakref.ref(x.pattern)] if isinstance(x, SparseRows) else [])
+        return impl.layer(x, graph, params)
+
+    monkeypatch.setattr(pieces, "EDGES_AT_ONCE", 10)
+    trainer = Trainer(replace(impl, layer=layer), toy(density=0.15), settings("paper"), 0)
+    trainer.epoch()
+    gc.collect()
+    assert len(copies) > 4
+    assert not any(copy() for copy in copies)
 
 
 @given(

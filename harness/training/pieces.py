@@ -1,7 +1,7 @@
 """A layer on a large graph, a million edges at a time, so that its memory stays bounded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,21 +21,17 @@ class _Piece:
     graph: Graph
     nodes: Tensor
     edges: slice
-    _entries: dict[Pattern, tuple[Pattern, Tensor]] = field(default_factory=dict)
 
     def rows_of(self, x: Tensor | SparseRows) -> Tensor | SparseRows:
+        """Not kept between calls: pieces share nodes, so together they would hold x many times."""
         if isinstance(x, Tensor):
             return x.index_select(0, self.nodes)
-        if x.pattern not in self._entries:
-            position = np.full(x.shape[0], -1)
-            position[self.nodes.numpy()] = np.arange(len(self.nodes))
-            rows = position[x.pattern.row_of_slot]
-            slots = np.argsort(rows, kind="stable")[(rows < 0).sum() :]
-            shape = len(self.nodes), x.shape[1]
-            pattern = Pattern(rows[slots], x.pattern.by_row.columns[slots], shape)
-            self._entries[x.pattern] = pattern, torch.from_numpy(slots)
-        pattern, picked = self._entries[x.pattern]
-        return SparseRows(pattern, x.values[picked])
+        nodes, (_, starts, columns, _) = self.nodes.numpy(), x.pattern.by_row
+        counts = starts[nodes + 1] - starts[nodes]
+        slots = np.repeat(starts[nodes + 1] - counts.cumsum(), counts) + np.arange(counts.sum())
+        rows = np.repeat(np.arange(len(nodes)), counts)
+        pattern = Pattern(rows, columns[slots], (len(nodes), x.shape[1]))
+        return SparseRows(pattern, x.values.index_select(0, torch.from_numpy(slots)))
 
 
 def _cut(graph: Graph) -> list[_Piece]:

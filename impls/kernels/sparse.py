@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
+from scipy.sparse import csr_array
 
 from impls.kernels.jit import empty, inlined, kernel, over_blocks
 from impls.kernels.lanes import NARROW, WIDE, at, load, prefetch, repeat, store
@@ -22,10 +23,10 @@ class Rows(NamedTuple):
     slots: ndarray
 
 
-def _compress(sorted_rows: ndarray, columns: ndarray, slots: ndarray, count: int) -> Rows:
-    bounds = np.unique(np.array([0, *sorted_rows[BLOCK_ENTRIES::BLOCK_ENTRIES], count], np.int64))
-    starts = np.searchsorted(sorted_rows, np.arange(count + 1))
-    return Rows(bounds, starts, columns.astype(np.uint32), slots.astype(np.uint32))
+def _in_blocks(starts: ndarray, columns: ndarray, slots: ndarray) -> Rows:
+    cuts = np.searchsorted(starts, np.arange(BLOCK_ENTRIES, len(slots), BLOCK_ENTRIES), "right") - 1
+    bounds = np.unique(np.array([0, *cuts, len(starts) - 1], np.int64))
+    return Rows(bounds, starts.astype(np.int64), columns.astype(np.uint32), slots.astype(np.uint32))
 
 
 class Pattern:
@@ -39,7 +40,8 @@ class Pattern:
         self.order = None if (rows[:-1] <= rows[1:]).all() else np.argsort(rows, kind="stable")
         if self.order is not None:
             rows, columns = rows[self.order], columns[self.order]
-        self.by_row = _compress(rows, columns, np.arange(len(rows)), shape[0])
+        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
+        self.by_row = _in_blocks(starts, columns, np.arange(len(rows)))
 
     @cached_property
     def row_of_slot(self) -> ndarray:
@@ -47,9 +49,9 @@ class Pattern:
 
     @cached_property
     def by_column(self) -> Rows:
-        columns = self.by_row.columns
-        slots = np.argsort(columns, kind="stable")
-        return _compress(columns[slots], self.row_of_slot[slots], slots, self.shape[1])
+        _, starts, columns, slots = self.by_row
+        turned = csr_array((slots, columns, starts), self.shape).tocsc()  # a stable counting sort
+        return _in_blocks(turned.indptr, turned.indices, turned.data)
 
 
 def multiply(rows: Rows, values: ndarray, dense: ndarray) -> ndarray:
