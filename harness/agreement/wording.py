@@ -70,7 +70,7 @@ def check_report(name: str, findings: Findings) -> str:
         lines += [*explanation(findings), ""]
     said = set()
     for rung in findings.rungs:
-        cause = rung.detail.rpartition(", it ")[2]
+        cause = rung.detail.rpartition(", it ")[2]  # "on PROBE, it raised ...", less the place
         detail = (
             "as on an earlier rung" if rung.status == "failed" and cause in said else rung.detail
         )

@@ -27,6 +27,17 @@ from harness.study.worker import Outcome, serve
 # A fork server imports torch once for all workers; elsewhere, forking is not safe.
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 
+# What workers must find set when their libraries load. The user's own values stand.
+_ENVIRONMENT = {
+    # Huge pages. Without them, torch spends most of a large graph's step on page faults.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # Or BLAS's idle threads spin on the cores that the next kernel needs.
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+    # Importing PyG calls it, and a user can do nothing about that.
+    "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
+}
+os.environ.update(_ENVIRONMENT | os.environ)
+
 
 def warm_up(modules: Sequence[str] = ("torch",)) -> None:
     """Start importing for the workers while the command goes on. Only the first call counts."""

@@ -42,7 +42,7 @@ def array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def empty(like: np.ndarray, *shape: int) -> np.ndarray:
-    """An array that starts on a cache line. NumPy, unlike torch, puts large ones on huge pages."""
+    """An array that starts on a cache line. NumPy puts large ones on huge pages unasked."""
     memory = np.empty(math.prod(shape) * like.itemsize + 64, np.uint8)
     return np.ndarray(shape, like.dtype, memory.data, -memory.ctypes.data % 64)
 
