@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from harness.agreement.findings import Findings, Rung
-from harness.reporting import markdown, statistics, writer
+from harness.reporting import agreement, markdown, statistics, writer
 from harness.reporting.attention_page import relative_entropy
 from harness.reporting.comparison import Comparison
 from harness.reporting.samples import samples
@@ -212,3 +212,11 @@ def test_different_data_is_not_paired():
     )
     assert "different data" in comparison.incomparable
     assert "B minus A" not in comparison.text()
+
+
+@pytest.mark.parametrize(
+    ("noted", "whom"), [("abcde", ""), ("abcd", "All but e: "), ("abc", "a, b and c: ")]
+)
+def test_a_remark_names_the_layers_that_it_holds_for(noted, whom):
+    checked = {name: Findings(notes=["Noted."] * (name in noted)) for name in "abcde"}
+    assert agreement.remarks(checked) == [f"{whom}Noted."]

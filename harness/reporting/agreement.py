@@ -70,7 +70,11 @@ def remarks(checked: dict[str, Findings]) -> list[str]:
         ]
         for remark in details + findings.notes:
             said.setdefault(remark, []).append(label)
-    return [
-        remark if len(labels) == len(checked) else f"{md.listing(labels)}: {remark}"
-        for remark, labels in said.items()
-    ]
+    return [_whom(labels, list(checked)) + remark for remark, labels in said.items()]
+
+
+def _whom(labels: list[str], everyone: list[str]) -> str:
+    others = [label for label in everyone if label not in labels]
+    if len(labels) > 2 * len(others):
+        return f"All but {md.listing(others)}: " if others else ""
+    return f"{md.listing(labels)}: "
