@@ -9,6 +9,10 @@ class InputError(Exception):
     """Something the user gave cannot be used. Commands print the message and exit with 2."""
 
 
+class HarnessError(Exception):
+    """The harness or the machine failed. That is never a verdict on a layer."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """What to try in place of an unknown name."""
     choices = list(choices)

@@ -11,7 +11,7 @@ from harness.agreement.findings import Findings
 from harness.timing.plan import Measurement
 from harness.training.recipe import Figure, Recipe
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Provenance(BaseModel):
@@ -20,6 +20,7 @@ class Provenance(BaseModel):
     machine: str  # a digest that tells machines apart without naming them
     threads: int = 1
     device: str = "cpu"
+    gpu: str = ""  # its model, if the device is one
     commit: str = ""
     code: str = ""  # a digest of the source files that computed the record
     data: str = ""  # the data's fingerprint

@@ -33,6 +33,7 @@ class Request:
     stages: tuple[str, ...] = ("accuracy",)
     named: list[str] = field(default_factory=list)  # asked for by name, so they must run
     plans: dict[str, Plan] = field(default_factory=dict)  # timing, beyond that of the arms
+    retime: bool = False  # measure again, though a timing is stored
     margin: float = 1.0
     device: str = "cpu"
     jobs: int | None = None

@@ -26,6 +26,7 @@ class Outcome:
     detail: str = ""
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
+    external: bool = False  # the harness or the machine failed, and not the layer
 
     def refusal(self, spec: str) -> str:
         """For a job that was to load a layer: why it could not."""
