@@ -80,6 +80,9 @@ Timeout = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
 ]
+Retime = Annotated[
+    bool, Option("--retime", help="Measure timing again, and keep the stored training runs.")
+]
 TIMEOUT = 4 * 3600
 
 

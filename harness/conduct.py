@@ -19,7 +19,7 @@ from harness.study.store import Results, Store, checked_name, default_name
 from harness.training.recipe import Recipe, load_recipe
 
 # These change where or how fast a study runs, but not what it finds.
-NOT_REPEATED = {"name", "data_dir", "jobs", "scheduler", "timeout"}
+NOT_REPEATED = {"name", "data_dir", "jobs", "scheduler", "timeout", "retime"}
 ALWAYS_SPELLED = {"seeds", "against"}
 
 
@@ -64,7 +64,7 @@ class Setting:
         return name or default_name(dataset.name, dataset.split_name, *parts)
 
     def request(self, wanted: list[Wanted], *name: str, **rest: Any) -> Request:
-        passed = ("seeds", "margin", "device", "jobs", "timeout", "scheduler")
+        passed = ("seeds", "margin", "device", "jobs", "timeout", "scheduler", "retime")
         rest = {key: self.options[key] for key in passed if key in self.options} | rest
         return Request(
             self.study_name(*name),

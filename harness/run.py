@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from harness import cli
+from harness.errors import InputError
 from harness.layers import check_spec
 from impls import BUILT_IN
 
@@ -59,6 +60,7 @@ def run(
             metavar="POINTS", callback=cli.positive, help="How near the paper counts as reproduced."
         ),
     ] = 1.0,
+    retime: cli.Retime = False,
     name: cli.Name = None,
     jobs: cli.Jobs = None,
     data_dir: cli.DataDir = None,
@@ -68,6 +70,8 @@ def run(
 ) -> int:
     """Check GAT layers against an oracle, train them over many seeds, time them, and report."""
     named = list(dict.fromkeys(map(check_spec, impl or [])))
+    if retime and only and Stage.timing not in only:
+        raise InputError("--retime measures timing, which --only leaves out; add --only timing")
 
     from harness.conduct import Setting, conduct
     from harness.study.request import Wanted
