@@ -9,6 +9,7 @@ from typer import Argument, Option
 from harness import cli
 from harness.errors import InputError
 from harness.layers import Implementation, check_spec, load_layer
+from impls import BUILT_IN
 
 
 def assert_correct(layer: Callable[..., Any] | str, seed: int = 0) -> None:
@@ -35,6 +36,7 @@ def check(
         float,
         Option(metavar="SECONDS", callback=cli.positive, help="Count a call this long as a hang."),
     ] = 30,
+    device: cli.Device = "cpu",
 ) -> int:
     """Check a GAT layer against a float64 oracle, and name its mistake."""
     spec = check_spec(impl)
@@ -47,12 +49,16 @@ def check(
     from harness.agreement.wording import check_report
     from harness.study import jobs
 
-    shared = jobs.Shared(timeout=timeout, load_seconds=max(timeout, 30))
+    shared = jobs.Shared(device=device, timeout=timeout, load_seconds=max(timeout, 30))
     with Pool(1, shared) as pool, Pool(1) as spare:
         spare.submit(jobs.compile_for_agreement)  # fills the kernel cache while the layer loads
-        loaded = pool.submit(jobs.load, spec).result()
+        if device != "cpu" and (found := pool.submit(jobs.check_device).result()).detail:
+            raise InputError(found.detail)
+        loaded = pool.submit(jobs.inspect, spec).result()
         if loaded.status != "ok":
             raise InputError(loaded.refusal(spec))
+        if device != "cpu" and spec in BUILT_IN and "cuda" not in loaded.value.supports:
+            raise InputError(f"{spec} runs on the CPU only")
         outcome = pool.submit(jobs.agree, spec, None, seed).result()
         findings = outcome.value or Findings(problem=outcome.detail)
         # If it gives values at all, and as a job of its own: here a right layer may crash.

@@ -161,6 +161,7 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
         ("check broken.py:layer", "broken.py, line 1"),
         ("check torch.nn:Linear", "is a class"),
         ("check fault:no-maximun", "did you mean no-maximum"),
+        ("check fused --device cuda:99", "finds no such device"),
         ("run --impl pgy", "did you mean pyg"),
         ("run --set patients=3", "did you mean patience"),
         ("run --recipe offical", "did you mean official"),

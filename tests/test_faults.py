@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import dropout, elu, leaky_relu, relu
 
 from harness.agreement import probes, steps
+from harness.agreement.dropout import revealing as dropout_probe
 from harness.agreement.faults import FAULTS
 from harness.agreement.ladder import climb
 from harness.agreement.steps import Steps
@@ -58,6 +59,17 @@ def test_a_known_fault_is_caught_and_named(name, form):
     assert not findings.passed
     assert findings.fault.name == name
     assert len(findings.counterexample.inputs["x"]) <= 3
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_makes_its_tensors_where_its_inputs_are(name):
+    probe = dropout_probe(np.random.default_rng(0), rate=0.5, cliques=2)
+    for form in FAULTS[name].forms:
+        expected = form(probe.x, probe.graph, probe.params)
+        with torch.device("meta"):  # as on a GPU, the default device is not the inputs'
+            assert {part.device.type for part in form.edges_of(probe.graph)} == {"cpu"}
+            actual = form(probe.x, probe.graph, probe.params)
+        torch.testing.assert_close(actual, expected)
 
 
 def _altered(x=lambda x: x, **changes):

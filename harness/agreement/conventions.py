@@ -8,10 +8,10 @@ from harness.agreement.probes import Probe, tiny
 from harness.agreement.trial import LayerError, Trial
 
 
-def conventions(layer: Callable[..., Any]) -> dict[str, str]:
+def conventions(layer: Callable[..., Any], device: str = "cpu") -> dict[str, str]:
     def reading(probe: Probe, node: int, meanings: dict[float, str]) -> str:
         try:
-            value = float(Trial(layer).run(probe)["output"][node])
+            value = float(Trial(layer, device=device).run(probe)["output"][node])
         except LayerError as error:
             return "raises" if error.__cause__ else str(error)
         known = (meaning for number, meaning in meanings.items() if abs(value - number) < 1e-4)

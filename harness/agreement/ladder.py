@@ -41,7 +41,7 @@ def climb(
     if dataset:
         suite.append(_dataset_probe(graph, settings.attention))
 
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
         torch.manual_seed(seed)  # for layers that draw their own masks
         ladder = _Ladder(impl, rng, device)
         ladder.rung("probes", "output", probes.hand_checked())

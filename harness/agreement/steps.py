@@ -45,7 +45,7 @@ class Steps:
 
     def edges_of(self, graph: Graph) -> Edges:
         source, target = graph.edge_index
-        return self.edges((source, target, torch.arange(len(source))))
+        return self.edges((source, target, torch.arange(len(source), device=source.device)))
 
     def __call__(self, x: Tensor, graph: Graph, params: Params) -> Tensor:
         z = (x @ params.weight.flatten(1)).unflatten(1, params.weight.shape[1:])

@@ -72,6 +72,8 @@ class Trial:
                 values = self._unpack(self.layer(x, graph, params), graph, probe)
             if learned:
                 values |= _gradients(values["output"], learned)
+            # A GPU reports a kernel's error only when its result is fetched.
+            values = {k: v.detach().to("cpu", torch.float64) for k, v in values.items()}
         except LayerError:
             raise
         except (Exception, SystemExit) as error:
@@ -79,9 +81,10 @@ class Trial:
 
         after = {**vars(params), "x": given["x"], "edge_index": graph.edge_index}
         for name, before in tensors.items():
-            if not isinstance(after[name], Tensor) or not torch.equal(after[name], before):
+            now = after[name]
+            if not isinstance(now, Tensor) or not torch.equal(now.to(before.device), before):
                 raise LayerError(f"it changed its input {name}; work on a copy")
-        return {name: value.detach().to("cpu", torch.float64) for name, value in values.items()}
+        return values
 
     def _unpack(self, answer: Any, graph: Graph, probe: Probe) -> Values:
         heads, features = probe.params.weight.shape[1:]
