@@ -9,22 +9,25 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
+from harness.data import scaling
+from harness.data.scaling import ColumnScales, Features, Scaling
 from harness.data.splits import Split, random_split
 
 SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
-Features = Any  # float32 [nodes, features]: an ndarray or a scipy csr_array
 
 
 @dataclass(eq=False)
 class Dataset:
     name: str
-    features: Features
+    features: Features  # float32
     edges: np.ndarray  # int64 [2, edges], sources then targets; sorted, no repeats, no self-loops
     labels: np.ndarray  # -1 where unlabelled
     fixed_split: Split | None = None
     published: bool = False  # one of the paper's data sets
     ids: list[str] | None = None
     cleaned: dict[str, int] = field(default_factory=dict)  # what was dropped from the edge list
+    class_names: list[str] | None = None  # if the files give more than numbers from 0
+    unused: list[str] = field(default_factory=list)  # what else the files held, in words
 
     @property
     def num_nodes(self) -> int:
@@ -56,6 +59,23 @@ class Dataset:
             digest.update(np.ascontiguousarray(part, "<i8").tobytes())
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def suitable_scaling(self) -> Scaling:
+        return scaling.suitable_scaling(self.features)
+
+    @cached_property
+    def column_scales(self) -> ColumnScales:
+        return scaling.column_scales(self.features)
+
+    def scaled_features(self, nodes: np.ndarray, normalize: bool | str) -> Features:
+        """These nodes' features in float64, under the recipe key `normalize_features`."""
+        x = self.features[nodes].astype(np.float64)
+        if normalize == "standardize" or (
+            normalize == "auto" and self.suitable_scaling == "columns"
+        ):
+            return scaling.scale_columns(x, self.column_scales)
+        return scaling.scale_rows(x) if normalize else x
+
     def within(self, max_nodes: int, max_edges: int) -> "Dataset":
         """The graph or, if it is larger than this, a part of it that keeps neighbours together."""
         if self.num_nodes <= max_nodes and self.edges.shape[1] <= max_edges:
@@ -71,7 +91,10 @@ class Dataset:
         edges_among_first = np.bincount(edges.max(0), minlength=self.num_nodes).cumsum()
         count = min(max_nodes, int(np.searchsorted(edges_among_first, max_edges, side="right")))
         nodes, edges = order[:count], edges[:, edges.max(0) < count]
-        return Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+        part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+        # A node has the same input in the part as in the whole.
+        part.suitable_scaling, part.column_scales = self.suitable_scaling, self.column_scales
+        return part
 
     def with_dense_features(self) -> "Dataset":
         x = self.features
@@ -81,6 +104,12 @@ class Dataset:
         """What a report says about the data."""
         in_degree = np.bincount(self.edges[1], minlength=self.num_nodes)
         nonzero = np.asarray((self.features != 0).sum(axis=1))
+        split = self.split(0)
+        names = self.class_names or [str(number) for number in range(self.num_classes)]
+        in_all, in_train, in_test = (
+            np.bincount(self.labels[nodes], minlength=self.num_classes)
+            for nodes in (self.labels >= 0, split.train, split.test)
+        )
         return {
             "name": self.name,
             "split": self.split_name,
@@ -90,7 +119,16 @@ class Dataset:
             "features": self.features.shape[1],
             "nonzero_features": int(nonzero.sum()),
             "classes": self.num_classes,
-            "split_sizes": [len(part) for part in self.split(0)],
+            "split_sizes": [len(part) for part in split],
+            "class_names": names,
+            "class_counts": in_all.tolist(),
+            "untrained_classes": [names[number] for number in np.flatnonzero(in_train == 0)],
+            "majority": {
+                "class": names[in_test.argmax()],
+                "accuracy": 100 * int(in_test.max()) / len(split.test),
+            },
+            "scaling": self.suitable_scaling,
+            "unused": self.unused,
             "unlabelled": int((self.labels < 0).sum()),
             "featureless": int((nonzero == 0).sum()),
             "isolated": int((in_degree == 0).sum()),

@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from harness.data.dataset import Dataset, Features
+from harness.data.dataset import Dataset
 from harness.training.masks import places
 from impls.contract import Graph
 from impls.features import SparseRows
@@ -68,14 +68,12 @@ def receptive_hops(dataset: Dataset, targets: np.ndarray, layers: int, device: s
 
 
 def input_rows(
-    features: Features, nodes: np.ndarray, normalize: bool, dtype: torch.dtype, device: str
+    dataset: Dataset, nodes: np.ndarray, normalize: bool | str, dtype: torch.dtype, device: str
 ) -> Tensor | SparseRows:
-    x = features[nodes].astype(np.float64)
-    sums = np.asarray(abs(x).sum(axis=1)) if normalize else np.ones(len(nodes))
-    sums[sums == 0] = 1
+    x = dataset.scaled_features(nodes, normalize)
     if not sparse.issparse(x):
-        return torch.as_tensor(x / sums[:, None], dtype=dtype, device=device)
+        return torch.as_tensor(x, dtype=dtype, device=device)
     rows = np.repeat(np.arange(len(nodes)), np.diff(x.indptr))
-    values = torch.as_tensor(x.data / sums[rows], dtype=dtype)[:, None]
+    values = torch.as_tensor(x.data, dtype=dtype)[:, None]
     entries = SparseRows(Pattern(rows, x.indices, x.shape), values)
     return entries if device == "cpu" else entries.to_dense().to(device)

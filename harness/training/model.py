@@ -53,7 +53,7 @@ class Model:
             )
             rows = torch.as_tensor(nodes, device=device)
         normalize = settings.normalize_features
-        x = input_rows(dataset.features, hops[0].nodes, normalize, self.masks.dtype, device)
+        x = input_rows(dataset, hops[0].nodes, normalize, self.masks.dtype, device)
         return Field(hops, x, rows)
 
     def logits(

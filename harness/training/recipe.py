@@ -39,7 +39,7 @@ class Settings(BaseModel):
     tied_attention: bool
     score_biases: Annotated[int, Field(ge=0, le=2)]
     output_bias: bool
-    normalize_features: bool
+    normalize_features: bool | Literal["standardize", "auto"]
     init: Literal["glorot", "per-head", "normal", "linear"]
     input_dropout: Rate
     hidden_dropout: Rate
