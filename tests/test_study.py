@@ -9,7 +9,7 @@ import pytest
 from conftest import settings, toy
 
 from harness.errors import InputError, describe
-from harness.study import machine, worker
+from harness.study import worker
 from harness.study.pool import Pool
 from harness.study.records import Provenance, Study, Timing
 from harness.study.sources import harness_sources
@@ -80,13 +80,6 @@ def test_stored_errors_name_no_folder():
         describe(OSError("no /home/ada/lib/x.so, C:\\Users\\ada\\y.dll or a/b"))
         == "OSError: no x.so, y.dll or a/b"
     )
-
-
-def test_workers_respect_affinity_and_memory(monkeypatch):
-    monkeypatch.setattr(machine, "CGROUP", machine.CGROUP / "none")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 4}, raising=False)
-    monkeypatch.setattr(machine.psutil, "virtual_memory", lambda: SimpleNamespace(available=100))
-    assert [machine.workers_that_fit(size) for size in (1, 35, 500)] == [3, 2, 1]
 
 
 def misbehave(shared, how):

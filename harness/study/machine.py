@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from harness.study import cgroups
 from harness.study.sources import PROJECT
 
 LIBRARIES = ("torch", "torch-geometric", "dgl", "numba", "numpy", "scipy")
-CGROUP = Path("/sys/fs/cgroup")  # a container's limits, which psutil does not see
 
 
 @cache
@@ -57,19 +57,13 @@ def cores() -> int:
     count = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    with suppress(OSError, ValueError):
-        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
-        count = min(count, -(-quota // period))
-    return count
+    return min([count, *cgroups.core_limits()])
 
 
 def free_memory() -> int:
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError, KeyError):
-        used = dict(line.split() for line in (CGROUP / "memory.stat").read_text().splitlines())
-        free = min(free, int((CGROUP / "memory.max").read_text()) - int(used["anon"]))
-    return free
+    return min([psutil.virtual_memory().available, *cgroups.memory_left()])
 
 
 def workers_that_fit(bytes_each: int) -> int:
-    return max(1, min(cores(), int(0.8 * free_memory() / bytes_each)))
+    """By memory alone."""
+    return max(1, int(0.8 * free_memory() / bytes_each))

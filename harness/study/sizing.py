@@ -22,6 +22,5 @@ def worker_count(request: Request) -> int:
         reach = min(edges, reach, 2e6) if set(wanted.specs) <= set(BUILT_IN) else edges
         hungriest = max(hungriest, reach * sum(s.heads * s.features for s in shapes))
     features = 8 * 4 * dataset.features.size + BYTES_PER_EDGE * edges
-    return machine.workers_that_fit(
-        int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
-    )
+    each = int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
+    return min(machine.cores(), machine.workers_that_fit(each))
