@@ -1,8 +1,15 @@
 """How trouble is put into words."""
 
 import difflib
+import errno
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+# Libraries raise a plain RuntimeError, OSError or ImportError when memory runs out.
+_NO_MEMORY = re.compile(
+    "allocate memory|out of memory|not enough memory|bad_alloc|ALLOC_FAILED|failed to map segment"
+)
+_NO_RESOURCES = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO}
 
 
 class InputError(Exception):
@@ -11,6 +18,27 @@ class InputError(Exception):
 
 class HarnessError(Exception):
     """The harness or the machine failed. That is never a verdict on a layer."""
+
+
+def lacks_memory(error: BaseException) -> bool:
+    return any(
+        isinstance(cause, MemoryError) or _NO_MEMORY.search(str(cause)) for cause in _causes(error)
+    )
+
+
+def is_external(error: BaseException) -> bool:
+    """Whether it is trouble of the harness or the machine, which says nothing about a layer."""
+    return lacks_memory(error) or any(
+        isinstance(cause, HarnessError)
+        or (isinstance(cause, OSError) and cause.errno in _NO_RESOURCES)
+        for cause in _causes(error)
+    )
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    if error.__cause__ and error.__cause__ is not error:
+        yield from _causes(error.__cause__)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

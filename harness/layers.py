@@ -8,15 +8,18 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.errors import InputError, describe, suggest
-from impls import BUILT_IN
+from harness.errors import InputError, describe, is_external, suggest
+from impls import BUILT_IN, graphbolt
 
 FAULT_PREFIX = "fault:"
 SHORTCUTS = {"sparse_features", "target_rows", "replay"}
+
+graphbolt.stand_in()  # a user's file may import DGL
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Implementation:
     supports: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, layer: Callable[..., Any]) -> "Implementation":
+    def of(cls, layer: Callable[..., Any], built_in: bool = False) -> "Implementation":
         from impls.contract import CAPABILITIES
 
         if isinstance(layer, type):
@@ -33,16 +36,35 @@ class Implementation:
                 f"{layer.__name__} is a class; give a function or an instance that is called as "
                 "layer(x, graph, params), like the one in examples/wrapped_module.py"
             )
+        _refuse_own_parameters(layer)
         declared = getattr(layer, "supports", ())
         supports = frozenset([declared] if isinstance(declared, str) else declared)
         for name in sorted(supports - CAPABILITIES.keys()):
             raise InputError(f"the layer declares {name!r}; {suggest(name, CAPABILITIES)}")
-        return cls(layer, supports)
+        # A replay silently freezes whatever a layer does outside torch, so only ours get one.
+        return cls(layer, supports if built_in else supports - {"replay"})
 
     def stock(self) -> "Implementation":
         """The layer as its users run it: its textbook form, whole graph, dense features."""
         layer = getattr(self.layer, "stock", self.layer)
         return Implementation(layer, self.supports - SHORTCUTS)
+
+
+def _refuse_own_parameters(layer: Callable[..., Any]) -> None:
+    """The harness trains its own tensors only, so these would stay frozen."""
+    from torch.nn import Module
+
+    while isinstance(layer, partial):
+        layer = layer.func
+    module = getattr(layer, "__self__", layer)
+    if not isinstance(module, Module):
+        return
+    if names := [name for name, tensor in module.named_parameters() if tensor.requires_grad]:
+        raise InputError(
+            f"{type(module).__name__} has trainable parameters of its own "
+            f"({', '.join(names[:5])}), but the harness trains only those in `params`; if they "
+            "are meant to stay fixed or are never used, call requires_grad_(False) on the module"
+        )
 
 
 def split_spec(spec: str) -> tuple[str, str]:
@@ -60,6 +82,11 @@ def split_spec(spec: str) -> tuple[str, str]:
             f"unknown implementation {spec!r}: give {forms}, or {suggest(spec, BUILT_IN)}"
         )
     return where, function
+
+
+def is_users(spec: str) -> bool:
+    """Whether the layer is someone else's code, and not ours."""
+    return ":" in spec and not spec.startswith(FAULT_PREFIX)
 
 
 def check_spec(spec: str) -> str:
@@ -99,6 +126,8 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
     try:
         module = import_source(where)
     except (Exception, SystemExit) as error:
+        if is_external(error):
+            raise
         if spec in BUILT_IN:
             raise InputError(describe(error).partition(": ")[2]) from None
         raise InputError(
@@ -109,7 +138,7 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
     if not callable(layer):
         names = [name for name, value in members.items() if callable(value) and name[0] != "_"]
         raise InputError(f"{where} has no function {function!r}; {suggest(function, names)}")
-    return Implementation.of(layer)
+    return Implementation.of(layer, built_in=spec in BUILT_IN)
 
 
 def users_line(error: BaseException) -> str:

@@ -1,20 +1,16 @@
 """DGL's own `GATConv` and `GATv2Conv`, called with the harness's tensors."""
 
-import os
-import sys
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from impls import graphbolt
 from impls.contract import Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows, linear_weight
 
-os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes its choice to the home folder
-# DGL 2's sampler library loads only beside the torch it was built for. GATConv does not use it.
-sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
+graphbolt.stand_in()
 try:
     import dgl
     from dgl.nn import GATConv, GATv2Conv
@@ -55,13 +51,12 @@ def _tensors(x: Tensor | SparseRows, params: Params) -> dict[str, Tensor]:
     return {"fc_src.weight": weight, "fc_dst.weight": target, "attn": source}
 
 
-def _has_cuda() -> bool:
-    return "+cu" in dgl.__version__  # PyPI's builds are for the CPU only
+_CAPABILITIES = ["sparse_features", "target_rows", "return_attention", "v2", "float64"]
+if "+cu" in dgl.__version__:  # PyPI's builds are for the CPU only
+    _CAPABILITIES.append("cuda")
 
 
-@declare(
-    "sparse_features", "target_rows", "return_attention", "v2", "float64", *["cuda"] * _has_cuda()
-)
+@declare(*_CAPABILITIES)
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
     v2 = params.attention == "v2"
     conv = _module(v2, *params.weight.shape, params.negative_slope)
