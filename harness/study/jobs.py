@@ -11,6 +11,7 @@ from harness.agreement.findings import Findings
 from harness.data.dataset import Dataset, assemble
 from harness.errors import InputError
 from harness.layers import Implementation, import_source, load_layer, split_spec
+from harness.study import gpu
 from harness.study.records import Scores, pack
 from harness.study.sources import Sources, layer_sources
 from harness.study.worker import deadline, watched
@@ -31,7 +32,10 @@ class Shared:
     copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
 
     def layer(self, spec: str) -> Implementation:
+        """Timing does not load its layers here, so it keeps a GPU's fastest kernels."""
         deadline(self.load_seconds)
+        if self.device != "cpu":
+            gpu.make_deterministic()
         return load_layer(spec, self.copies.get(spec))
 
     @property
@@ -60,13 +64,9 @@ def inspect(shared: Shared, spec: str) -> Inspection:
     return Inspection(supports, sources, {k: str(v) for k, v in sorted(versions.items()) if v})
 
 
-def check_device(shared: Shared) -> None:
-    import torch
-
-    if (torch.device(shared.device).index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"--device {shared.device}: torch {torch.__version__} finds no such device"
-        )
+def check_device(shared: Shared) -> str:
+    """The GPU's model."""
+    return gpu.model(shared.device)
 
 
 def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:

@@ -39,6 +39,7 @@ class Planner:
     request: Request
     inspections: dict[str, Outcome]  # by spec
     salt: str
+    gpu: str = ""
     bases: dict[str, Basis] = field(default_factory=dict)  # by key
     plans: dict[str, Plan] = field(default_factory=dict)  # by key
 
@@ -151,11 +152,12 @@ class Planner:
             machine=machine.identity(),
             threads=threads,
             device=self.request.device,
+            gpu=self.gpu,
             commit=machine.commit(),
             code=sources.digest(),
             data=self.request.dataset.fingerprint,
         )
-        matter = provenance.model_dump(include={"versions", "device", "code", "data"})
+        matter = provenance.model_dump(include={"versions", "device", "gpu", "code", "data"})
         content = [stage, [split_spec(spec)[1] for spec in specs], details, matter, self.salt]
         key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
         self.bases[key] = Basis(sources, provenance)

@@ -3,150 +3,147 @@
 Each has a pipe to itself. Pools that share one queue break when a worker dies holding its lock.
 """
 
-import atexit
-import multiprocessing
 import os
-import queue
 import re
 import signal
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
 
+from harness.errors import describe
 from harness.layers import place_in_users_code
-from harness.study.worker import Outcome, serve
+from harness.study.processes import context, warm_up
+from harness.study.worker import Outcome, kill_group, serve
 
-# A fork server imports torch once for all workers; elsewhere, forking is not safe.
-_CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+__all__ = ["Pool", "warm_up"]
 
-# What workers must find set when their libraries load. The user's own values stand.
-_ENVIRONMENT = {
-    # Huge pages. Without them, torch spends most of a large graph's step on page faults.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    # Or BLAS's idle threads spin on the cores that the next kernel needs.
-    "OPENBLAS_THREAD_TIMEOUT": "4",
-    # Importing PyG calls it, and a user can do nothing about that.
-    "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
-}
-os.environ.update(_ENVIRONMENT | os.environ)
-
-
-def warm_up(modules: Sequence[str] = ("torch",)) -> None:
-    """Start importing for the workers while the command goes on. Only the first call counts."""
-    if sys.platform == "linux":
-        from multiprocessing import forkserver, resource_tracker
-
-        _CONTEXT.set_forkserver_preload(list(modules))
-        resource_tracker.ensure_running()
-        before = psutil.Process().children()
-        # A child inherits this, so an early Ctrl-C does not print the fork server's traceback.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            forkserver.ensure_running()
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        # While it imports, it would hold the output of a command that has already ended.
-        for server in {*psutil.Process().children()} - {*before}:
-            atexit.register(_stop_server, server)
-
-
-def _stop_server(server: psutil.Process) -> None:
-    with suppress(psutil.NoSuchProcess):
-        server.kill()
+_SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
 
 
 class _Worker:
     def __init__(self, shared: Any, threads: int) -> None:
-        self._shared, self._threads = shared, threads
+        self._shared, self._threads, self._context = shared, threads, context()
         self._process: Any = None
         self._stopping = threading.Lock()
+        self.owner: str | None = None  # whose jobs its process runs; None while it has none
         handle, self._log = tempfile.mkstemp(prefix="gat-bench-")
         os.close(handle)
 
-    def run(self, job: Callable[..., Any], arguments: tuple) -> Outcome:
+    def run(self, job: Callable[..., Any], arguments: tuple, owner: str) -> Outcome:
+        if owner != self.owner or not self._process.is_alive():
+            self.stop()
+            if (started := self._start(owner)).status != "ok":
+                self.stop()
+                return started
         try:
-            if not (self._process and self._process.is_alive()):
-                self._start()
             self._pipe.send((job, arguments))
-            return self._pipe.recv()
+            outcome, sound = self._receive()
         except (EOFError, OSError):
-            if self._process is None:
-                raise
             self.stop(grace=5)
-            return self._post_mortem()
+            return post_mortem(self._process.exitcode, Path(self._log).read_text(errors="replace"))
+        if not sound:
+            self.stop()
+        return outcome
 
-    def _start(self) -> None:
-        Path(self._log).write_bytes(b"")
-        self._pipe, theirs = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(
-            target=serve, args=(theirs, self._log, self._threads), daemon=True
-        )
-        process.start()
-        self._process = process
-        theirs.close()
-        self._pipe.send(self._shared)
+    def _start(self, owner: str) -> Outcome:
+        try:
+            Path(self._log).write_bytes(b"")
+            self._pipe, theirs = self._context.Pipe()
+            with theirs:
+                arguments = theirs, self._log, self._threads
+                process = self._context.Process(target=serve, args=arguments, daemon=True)
+                process.start()
+            with self._stopping:
+                self._process, self.owner = process, owner
+            self._pipe.send(self._shared)
+            return self._receive()
+        except (EOFError, OSError, MemoryError) as error:
+            return Outcome.aborted(f"a worker could not start: {describe(error)}")
+
+    def _receive(self) -> Any:
+        # The pipe outlives a worker whose layer started a process that still holds it.
+        while not self._pipe.poll(0.2):
+            with self._stopping:
+                if not self._process.is_alive() and not self._pipe.poll():
+                    raise EOFError
+        return self._pipe.recv()
 
     def stop(self, grace: float = 0) -> None:
         with self._stopping:  # two threads that both wait for a process can miss its end
-            if self._process:
-                self._process.join(grace)
-                self._process.kill()
-                self._process.join()
-
-    def _post_mortem(self) -> Outcome:
-        words, code = Path(self._log).read_text(errors="replace"), self._process.exitcode
-        frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', words)]
-        where = place_in_users_code(frames)
-        if limit := re.search(r"Timeout \((.*)\)", words):
-            return Outcome("timeout", f"it gave no answer within {limit[1]}{where}")
-        if code == -9:
-            return Outcome("killed", "its process was killed, perhaps for lack of memory")
-        cause = (
-            f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
-        )
-        return Outcome("killed", f"its process {cause}{where}")
+            if self.owner is None:
+                return
+            self.owner = None
+            self._process.join(grace)
+            # If it ended long ago, its number may be another process's by now.
+            if self._process.is_alive() or not psutil.pid_exists(self._process.pid):
+                kill_group(self._process.pid)
+            self._process.kill()
+            self._process.join()
 
     def close(self) -> None:
         self.stop()
         Path(self._log).unlink(missing_ok=True)
 
 
+def post_mortem(exit_code: int, last_words: str) -> Outcome:
+    """Why a worker died, from how it ended and the stack that it left."""
+    found = re.findall(r'File "(.*)", line (\d+)', last_words)
+    frames = [(file, int(line)) for file, line in found]
+    where = place_in_users_code(frames)
+    if limit := re.search(r"Timeout \((.*)\)", last_words):
+        if not where and any("numba" in Path(file).parts for file, _ in frames):
+            return Outcome.aborted(f"the kernels were still compiling after {limit[1]}")
+        return Outcome("timeout", f"it gave no answer within {limit[1]}{where}")
+    if exit_code >= 0:
+        return Outcome("killed", f"its process exited with status {exit_code}{where}")
+    name = _SIGNAL_NAMES.get(-exit_code, f"signal {-exit_code}")
+    if name == "SIGKILL":
+        detail = "its process was killed, perhaps for lack of memory"
+        return Outcome("killed", detail, external=True)
+    from_outside = name in ("SIGTERM", "SIGHUP", "SIGXCPU")
+    return Outcome("killed", f"its process died of {name}{where}", external=from_outside)
+
+
 class Pool:
-    """Calls `job(shared, *arguments)` in workers, which start when needed and get `shared` once."""
+    """Calls `job(shared, *arguments)` in workers, which start when needed and get `shared` once.
+
+    Jobs of different owners never share a process. At most `workers` processes live at a time.
+    """
 
     def __init__(
         self, workers: int, shared: Any = None, threads: int = 1, fresh: bool = False
     ) -> None:
         self._fresh = fresh  # a new process for every job
         self._workers = [_Worker(shared, threads) for _ in range(workers)]
-        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        self._idle = list(self._workers)  # the last to finish a job comes first
+        self._choosing = threading.Lock()
         self._waiters = ThreadPoolExecutor(workers)
 
-    def submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Outcome]:
-        return self._waiters.submit(self._run, job, arguments)
+    def submit(self, job: Callable[..., Any], *arguments: Any, owner: str = "") -> Future[Outcome]:
+        return self._waiters.submit(self._run, job, arguments, owner)
 
-    def _run(self, job: Callable[..., Any], arguments: tuple) -> Outcome:
-        worker = self._idle.get()
+    def _run(self, job: Callable[..., Any], arguments: tuple, owner: str) -> Outcome:
+        with self._choosing:
+            # Best is one that the owner has, then one with no process that would have to end.
+            worker = min(self._idle, key=lambda w: (w.owner != owner, w.owner is not None))
+            self._idle.remove(worker)
         try:
-            return worker.run(job, arguments)
+            return worker.run(job, arguments, owner)
         finally:
             if self._fresh:
                 worker.stop()
-            self._idle.put(worker)
+            with self._choosing:
+                self._idle.insert(0, worker)
 
     def close(self) -> None:
         self._waiters.shutdown(wait=False, cancel_futures=True)
-        while self._idle.qsize() < len(self._workers):  # one may be starting just now
+        while len(self._idle) < len(self._workers):  # one may be starting just now
             for worker in self._workers:
                 worker.stop()
             time.sleep(0.01)

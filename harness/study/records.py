@@ -29,7 +29,7 @@ class Provenance(BaseModel):
 class Record(BaseModel):
     format: int = FORMAT
     key: str  # a digest of everything that the result depends on, bar the seed
-    status: str = "ok"  # or: error, diverged, timeout, killed, out of memory
+    status: str = "ok"  # or: error, diverged, timeout, killed, out of memory, aborted
     detail: str = ""
     provenance: Provenance
 

@@ -35,10 +35,15 @@ class Job(NamedTuple):
 def run_study(request: Request, store: Store) -> None:
     shared = jobs.Shared(request.dataset, request.device, request.timeout)
     with Pool(request.jobs or worker_count(request), shared) as pool:
-        if request.device != "cpu" and (found := pool.submit(jobs.check_device).result()).detail:
-            raise InputError(found.detail)
+        gpu = ""
+        if request.device != "cpu":
+            found = pool.submit(jobs.check_device).result()
+            if found.status != "ok":
+                raise InputError(found.detail)
+            gpu = found.value
         futures = {spec: pool.submit(jobs.inspect, spec) for spec in request.specs}
-        planner = Planner(request, {spec: f.result() for spec, f in futures.items()}, store.salt())
+        inspections = {spec: future.result() for spec, future in futures.items()}
+        planner = Planner(request, inspections, store.salt(), gpu)
         store.study()  # refuses a newer format before it is overwritten
         stored = store.load(planner.study())
         store.save(stored.study)
@@ -96,8 +101,10 @@ class _Runner:
     def keep(self, job: Job, outcome: Outcome) -> None:
         basis = self.planner.bases[job.key]
         if basis.sources.digest() != basis.provenance.code:
-            outcome = Outcome("error", "its source files were edited while the study ran")
+            outcome = Outcome.aborted("its source files were edited while the study ran")
         status = "error" if outcome.status == "refused" else outcome.status
+        if job.stage == "Agreement" and outcome.external and status != "out of memory":
+            status = "aborted"
         provenance = basis.provenance.model_copy(update=outcome.host)
         value = {VALUE_FIELDS[job.stage]: outcome.value} if status == "ok" else {}
         self.store.append(
@@ -168,7 +175,11 @@ class _Runner:
 
     def time(self) -> None:
         keys = self.stored.study.timing_keys.values() if "timing" in self.request.stages else []
-        todo = [key for key in keys if not _finished(self.stored.timings.get(key))]
+        todo = [
+            key
+            for key in keys
+            if self.request.retime or not _finished(self.stored.timings.get(key))
+        ]
         if todo:
             say("Timing, with nothing else running.")
         for key in progress(todo, len(todo), "Timing"):

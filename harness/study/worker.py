@@ -8,13 +8,15 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from multiprocessing.connection import Connection
 from typing import Any
 
-from harness.errors import InputError, describe
+from harness.errors import InputError, describe, is_external, lacks_memory
 from harness.layers import users_line
+from harness.study import gpu
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
 _last_words = 2  # the file that gets the stack on a crash or time-out
@@ -22,11 +24,15 @@ _last_words = 2  # the file that gets the stack on a crash or time-out
 
 @dataclass
 class Outcome:
-    status: str = "ok"  # or: refused, error, diverged, timeout, killed, out of memory
+    status: str = "ok"  # or: refused, error, diverged, timeout, killed, out of memory, aborted
     detail: str = ""
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
     external: bool = False  # the harness or the machine failed, and not the layer
+
+    @classmethod
+    def aborted(cls, detail: str) -> "Outcome":
+        return cls("aborted", detail, external=True)
 
     def refusal(self, spec: str) -> str:
         """For a job that was to load a layer: why it could not."""
@@ -52,33 +58,59 @@ def watched(layer: Callable[..., Any], seconds: float) -> Callable[..., Any]:
 
 
 def serve(connection: Connection, log: str, threads: int) -> None:
-    global _last_words
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
-    # The platform's default, under which a library's locks leave nothing behind a killed worker.
-    multiprocessing.set_start_method(None, force=True)
-    os.dup2(2, 1)  # a layer's prints must not end up in the command's output
-    _last_words = os.open(log, os.O_WRONLY | os.O_APPEND)
-    faulthandler.enable(_last_words)
+    """Say whether it started. Then answer each job with its outcome, and whether to go on."""
     try:
-        shared = connection.recv()
-        _set_up_torch(threads)
+        try:
+            _set_up_process(connection, log, threads)
+            shared = connection.recv()
+            _set_up_torch(threads)
+        except Exception as error:
+            connection.send(Outcome.aborted(f"a worker could not start: {describe(error)}"))
+            return
+        connection.send(Outcome())
         while connection.poll(IDLE_SECONDS):
             job, arguments = connection.recv()
             outcome = _attempt(job, shared, *arguments)
+            sound = not outcome.external and gpu.is_sound(after_error=outcome.status != "ok")
             faulthandler.cancel_dump_traceback_later()
             gc.collect()
             gc.freeze()  # what survives is libraries; collections need not walk them again
             sys.stdout.flush()
-            connection.send(outcome)
-    except (EOFError, BrokenPipeError):
-        pass
+            connection.send((outcome, sound))
+    except (EOFError, OSError):
+        pass  # the parent has gone
+    kill_group(os.getpid())
+
+
+def kill_group(worker: int) -> None:
+    """End a worker together with the processes that its layer started."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(worker, signal.SIGKILL)
+
+
+def _set_up_process(connection: Connection, log: str, threads: int) -> None:
+    global _last_words
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    if sys.platform != "win32":
+        os.setsid()  # so it leads a process group
+        os.register_at_fork(after_in_child=connection.close)  # a fork must not answer for it
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    # The platform's default, under which a library's locks leave nothing behind a killed worker.
+    multiprocessing.set_start_method(None, force=True)
+    multiprocessing.current_process().daemon = False  # or a layer may not start processes
+    # macOS's BLAS reads this as NumPy loads it, and threadpoolctl cannot limit it later.
+    os.environ["VECLIB_MAXIMUM_THREADS"] = str(threads)
+    os.dup2(2, 1)  # a layer's prints must not end up in the command's output
+    _last_words = os.open(log, os.O_WRONLY | os.O_APPEND)
+    faulthandler.enable(_last_words)
 
 
 def _leave_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
+    kill_group(os.getpid())
     os._exit(1)
 
 
@@ -102,9 +134,10 @@ def _attempt(job: Callable[..., Any], *arguments: Any) -> Outcome:
         return Outcome("refused", str(error))
     except (Exception, SystemExit) as error:
         detail = describe(error) + users_line(error)
+        if lacks_memory(error):
+            return Outcome("out of memory", detail, external=True)
+        if is_external(error):
+            return Outcome.aborted(detail)
         if isinstance(error, FloatingPointError):
             return Outcome("diverged", str(error))
-        exhausted = "allocate memory" in detail or "out of memory" in detail
-        return Outcome(
-            "out of memory" if exhausted or isinstance(error, MemoryError) else "error", detail
-        )
+        return Outcome("error", detail)
