@@ -1,24 +1,18 @@
-"""How kernels are compiled, cached, called and spread over threads."""
+"""How kernels are compiled, called and spread over threads."""
 
-import hashlib
 import math
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from platformdirs import user_cache_path
 
-# Numba notices an edit to a kernel's own file only, not to the helpers that it inlines.
-_HELPERS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_CACHE = Path(numba.config.CACHE_DIR or user_cache_path("gat-bench"), "kernels")
-_CACHE /= hashlib.sha256(_HELPERS).hexdigest()[:16]
+from impls.kernels.cache import KernelCache
 
 FLOATS = torch.float32, torch.float64
 
@@ -29,10 +23,7 @@ inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use. Kernels allocate nothing, so they need no reference counting."""
     compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    with suppress(RuntimeError):  # nowhere to write: compile in each process instead
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = users_setting
+    compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -70,3 +61,7 @@ def over_blocks(work: Callable[..., None], bounds: np.ndarray, *arguments: Any) 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has the pool, but no threads
