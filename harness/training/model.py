@@ -87,7 +87,8 @@ class Model:
             params.score_bias = learned["score_biases"].sum(0).expand(len(zeros))
         if self.settings.attention in ("global", "v2"):
             params.attention = self.settings.attention
-            params.weight_target = learned.get("weight_target")
+        if self.settings.attention == "v2":
+            params.weight_target = learned.get("weight_target", params.weight)
         return params
 
     def _drop_input(self, x: Tensor | SparseRows, field: Field, depth: int) -> Tensor | SparseRows:

@@ -1,7 +1,8 @@
 """A recipe says how to train. It is a TOML file, which may extend another."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -35,6 +36,7 @@ class Settings(BaseModel):
     hidden_merge: Literal["concat", "mean"]
     output_heads: Size
     attention: Literal["masked", "uniform", "global", "v2"]
+    share_weights: bool = False  # results stored in format 1 lack this key
     negative_slope: Annotated[float, Field(ge=0, le=1)]
     tied_attention: bool
     score_biases: Annotated[int, Field(ge=0, le=2)]
@@ -66,6 +68,8 @@ class Settings(BaseModel):
             )
         if self.attention == "v2" and self.score_biases:
             raise ValueError("attention = v2 needs score_biases = 0: softmax would cancel them")
+        if self.share_weights and self.attention != "v2":
+            raise ValueError("share_weights needs attention = v2: the others have one matrix")
         return self
 
     def shapes(self, inputs: int, classes: int) -> list[Shape]:
@@ -131,16 +135,30 @@ def load_recipe(source: str, data: str = "cora", changes: Sequence[str] = ()) ->
     values, own = _resolve(path, data, ())
     # A user's paper.toml must not pass for the paper's recipe.
     name = path.name if path.parent != FOLDER and path.stem in built_in() else path.stem
-    try:
-        figure = own.get("published", {}).get(data)
-        published = Figure.model_validate(figure) if figure else None
-    except (AttributeError, ValidationError):
-        raise InputError(f"{source}: [published.{data}] takes mean, sd and runs") from None
+    published = _figures(own.get("published", {}), source).get(data)
     settings = _validate(values, source)
     recipe = Recipe(
         name=name, settings=settings, source=str(own.get("source", "")), published=published
     )
-    return recipe.changed(dict(map(_parse_change, changes))) if changes else recipe
+    return recipe.changed(_plain_keys(map(_parse_change, changes), "--set")) if changes else recipe
+
+
+def _figures(table: Any, where: str) -> dict[str, Figure]:
+    """Every entry is checked, since a key added at the end of a file lands in this table."""
+    if not isinstance(table, dict):
+        raise InputError(f"{where}: published must be a table, as in the recipe paper")
+    figures = {}
+    for data, figure in _plain_keys(table.items(), where).items():
+        if data not in DATA_TABLES:
+            raise InputError(
+                f"{where}: {data!r} under [published] is not one of {', '.join(DATA_TABLES)}; "
+                "recipe keys go above the first table"
+            )
+        try:
+            figures[data] = Figure.model_validate(figure)
+        except ValidationError:
+            raise InputError(f"{where}: [published.{data}] takes mean, sd and runs") from None
+    return figures
 
 
 def _locate(source: str, folder: Path) -> Path:
@@ -160,30 +178,44 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
         own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from None
-    own = _plain_keys(own)
+    own = _plain_keys(own.items(), path.name)
     values: dict[str, Any] = {}
     if "extends" in own:
         values, _ = _resolve(_locate(str(own["extends"]), path.parent), data, (*heirs, path))
-    tables = {key: _plain_keys(own[key]) for key in DATA_TABLES if isinstance(own.get(key), dict)}
+    tables = {
+        key: _plain_keys(own[key].items(), path.name)
+        for key in DATA_TABLES
+        if isinstance(own.get(key), dict)
+    }
     values |= {k: v for k, v in own.items() if k not in (*tables, "extends", "source", "published")}
     for table in (values, *tables.values()):
         _check_keys(table, path.name)
     return values | tables.get(data, {}), own
 
 
-def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+def _plain_keys(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
+    """Keys in one spelling. A key may have only one value, or the other would be lost."""
+    table: dict[str, Any] = {}
+    for spelled, value in pairs:
+        key = spelled.strip().lower().replace("-", "_")
+        if key in table and table[key] != value:
+            both = f"as {spell(table[key])} and as {spell(value)}"
+            raise InputError(f"{where}: {key} is given twice, {both}; a recipe takes one value")
+        table[key] = value
+    return table
 
 
 def _parse_change(change: str) -> tuple[str, Any]:
     key, equals, text = change.partition("=")
     if not equals:
         raise InputError(f"--set takes KEY=VALUE, not {change!r}")
-    try:
-        value = tomllib.loads(f"value = {text.lower()}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text.strip().lower()
-    return _plain_keys({key: value}).popitem()
+    text = " ".join(text.lower().split())
+    with suppress(tomllib.TOMLDecodeError):
+        return key, tomllib.loads(f"value = {text}")["value"]
+    for number in (int, float):  # TOML has no .01, 5. or 08
+        with suppress(ValueError):
+            return key, number(text)
+    return key, text
 
 
 def _check_keys(values: dict[str, Any], where: str) -> None:
@@ -208,4 +240,6 @@ def _validate(values: dict[str, Any], where: str) -> Settings:
             problem = f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}"
             if first["loc"][0] in PER_LAYER:
                 problem += ", or a list such as [8,4]"
+            elif first["loc"][0] == "normalize_features":
+                problem += ', "standardize" or "auto"'
         raise InputError(f"{where}: {problem}") from None

@@ -31,9 +31,9 @@ def initial_weights(
         return {name: scale * unit}
 
     weights = draw("weight", weight_scale, *shape)
-    if settings.attention == "v2":
+    if settings.attention == "v2" and not settings.share_weights:
         weights |= draw("weight_target", weight_scale, *shape)
-    elif settings.attention != "uniform":
+    if settings.attention not in ("v2", "uniform"):
         weights |= draw("att_target", vector_scale, scorers, shape.features)
     if settings.attention != "uniform":
         weights |= draw("att_source", vector_scale, scorers, shape.features)
