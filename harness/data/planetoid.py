@@ -1,11 +1,8 @@
 """Cora, Citeseer and Pubmed with the public split of Yang, Cohen and Salakhutdinov (2016)."""
 
 import hashlib
-import os
 import pickle
-import threading
 import warnings
-from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
@@ -83,29 +80,16 @@ def _verified(path: Path) -> bytes:
 
 def _cached(files: list[str]) -> Path:
     cache = user_cache_path("gat-bench") / "planetoid"
-    missing = [file for file in files if not (cache / file).is_file()]
-    for file in missing:
-        # A request's own time-out covers neither name look-up nor trying address after address.
-        done: Future[None] = Future()
-        threading.Thread(target=_download, args=(file, cache, done), daemon=True).start()
+    missing = {file: CHECKSUMS[file] for file in files if not _is_intact(cache / file)}
+    if missing:
+        from harness.data import download  # slow to import, and seldom needed
+
         try:
-            done.result(PATIENCE_SECONDS if file == missing[0] else None)
-        except ValueError:
-            raise UnavailableError(f"the download of {file} failed its SHA-256 check") from None
-        except OSError as error:
-            cause = type(error).__name__
-            raise UnavailableError(f"the download of {file} failed ({cause})") from None
+            download.fetch(URL, missing, cache, PATIENCE_SECONDS)
+        except download.DownloadError as error:
+            raise UnavailableError(str(error)) from None
     return cache
 
 
-def _download(file: str, cache: Path, done: Future[None]) -> None:
-    try:
-        import pooch
-
-        pooch.get_logger().setLevel("ERROR")
-        url = f"{os.environ.get('GAT_BENCH_MIRROR', URL).rstrip('/')}/{file}"
-        downloader = pooch.HTTPDownloader(timeout=2 * PATIENCE_SECONDS)
-        pooch.retrieve(url, CHECKSUMS[file], file, cache, downloader=downloader)
-        done.set_result(None)
-    except Exception as error:
-        done.set_exception(error)
+def _is_intact(path: Path) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == CHECKSUMS[path.name]
