@@ -1,4 +1,4 @@
-"""Statistics, and what reports and comparisons say, on stored results made up for the purpose."""
+"""Statistics, and what reports say, on stored results made up for the purpose."""
 
 import io
 import math
@@ -6,25 +6,19 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import toy
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import NOISE, results
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from harness.agreement.findings import Findings, Rung
+from harness.agreement.findings import Findings
 from harness.reporting import agreement, markdown, statistics, writer
 from harness.reporting.attention_page import relative_entropy
-from harness.reporting.comparison import Comparison
 from harness.reporting.samples import samples
 from harness.reporting.statistics import Summary
-from harness.study.records import Agreement, Arm, Provenance, Run, Scores, Study, Timing, pack
-from harness.study.store import Results
-from harness.timing.plan import Measurement
-from harness.training.recipe import load_recipe
 
 PAPER = Summary(83.0, 0.7, 100)
-NOISE = np.array([0.3, -0.2, 0.1, -0.4, 0.2, 0.0])
 
 
 @pytest.mark.parametrize(
@@ -85,58 +79,6 @@ def test_users_text_stays_text_in_a_table(name):
     assert "".join(child.content for child in cell.children) == " ".join(name.split())
 
 
-def results(accuracies, impl="pyg", seconds=1.0, machine="m", passes=True, **study):
-    """A study of one arm; None stands for a run that failed."""
-    recipe, origin = (
-        load_recipe("paper"),
-        Provenance(versions={"torch": "2"}, cpu="a CPU", machine=machine),
-    )
-    curves = {
-        "curve_stride": 1,
-        "val_accuracy": [1],
-        "val_loss": [1],
-        "predictions": pack(np.zeros(3)),
-    }
-    runs = {}
-    for seed, accuracy in enumerate(accuracies):
-        scores = accuracy and Scores(
-            test_accuracy=accuracy, epochs=1, kept_epoch=0, train_seconds=1, **curves
-        )
-        status = "ok" if scores else "timeout"
-        runs["k", seed] = Run(
-            key="k",
-            status=status,
-            provenance=origin,
-            impl=impl,
-            recipe=recipe,
-            seed=seed,
-            scores=scores,
-        )
-    findings = Findings(
-        rungs=[Rung(name="outputs", status="passed" if passes else "failed", detail="off")]
-    )
-    rounds = [[seconds * (1 + noise / 20)] for noise in NOISE]
-    timing = Timing(
-        key="t",
-        provenance=origin,
-        measurements=[Measurement(impl=impl, measure="epoch", samples=rounds)],
-    )
-    fields = {
-        "name": "s",
-        "command": "c",
-        "data": toy().facts() | {"split_sizes": [140, 500, 1000]},
-        "paper": recipe.published,
-        "seeds": len(runs),
-    }
-    arms = [Arm(impl=impl, recipe=recipe, key="k", agreement_key="a")]
-    return Results(
-        Study(**fields | study, arms=arms, timing_keys={"paper": "t"}, stages=["accuracy"]),
-        runs,
-        {"a": Agreement(key="a", provenance=origin, impl=impl, recipe="paper", findings=findings)},
-        {"t": timing},
-    )
-
-
 @pytest.mark.parametrize(
     ("stored", "start", "words"),
     [
@@ -169,49 +111,8 @@ def test_a_hostile_name_stays_text():
     assert pd.read_csv(io.BytesIO(files["runs.csv"])).impl[0] == f"'{name}"
 
 
-@pytest.mark.parametrize(
-    ("after", "regression"),
-    [
-        (results(83 + NOISE), None),
-        (results(82 + NOISE * 1.1), "pyg lost 1.00 points"),
-        (results(82.8 + NOISE * 1.1), None),  # significant, but small
-        (results(82 + NOISE * 20), None),  # large, but not significant
-        (results([None, *83 + NOISE[1:]]), "fails on 1 of the seeds"),
-        (results(83 + NOISE, passes=False), "fails the agreement ladder"),
-        (results(83 + NOISE, seconds=2), "takes 2.00× as long"),
-        (results(83 + NOISE, seconds=1.1), None),
-        (results(83 + NOISE, seconds=2, machine="another"), None),
-    ],
-)
-def test_what_counts_as_a_regression(after, regression):
-    found = Comparison(results(83 + NOISE), after, 0.5, 25).regressions
-    assert [regression in line for line in found] == [True] * bool(regression)
-
-
-def test_a_chance_tie_between_few_seeds_is_no_regression():
-    data = toy().facts() | {"split_sizes": [10, 10, 50]}  # a test node is worth two points
-    before, after = results([80.0, 70.0], data=data), results([78.0, 68.0], data=data)
-    assert not Comparison(before, after, 0.5, 25).regressions
-
-
 def test_an_interval_of_accuracy_stays_in_range():
     assert samples(results([30.0, 90.0]))[0].mean[:3] == (60, 0, 100)
-
-
-def test_a_comparison_shows_shared_seeds_and_names_what_is_left_out():
-    before, after = results([80.0, 82.0]), results([80.0, 82.0, 10.0])
-    after.study.arms.append(after.study.arms[0].model_copy(update={"impl": "dgl"}))
-    text = Comparison(before, after, 0.5, 25).text()
-    assert "| 2     | 81.00 ± 1.41 | 81.00 ± 1.41 | identical on 2 seeds" in text
-    assert "Only in B, so not compared: dgl." in text
-
-
-def test_different_data_is_not_paired():
-    comparison = Comparison(
-        results(83 + NOISE), results(70 + NOISE, data=toy(seed=1).facts()), 0.5, 25
-    )
-    assert "different data" in comparison.incomparable
-    assert "B minus A" not in comparison.text()
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,15 @@
 import numpy as np
 
 from harness.console import plural
+from harness.reporting import baseline
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.samples import Sample, contrasts
 from harness.study.records import Study
+from impls import BUILT_IN
 
+REPRODUCED = "Is the paper reproduced?"
+NEAR = 0.25  # points; layers whose means are this close share a sentence
 LEADS = {
     "reproduced": "Yes.",
     "differs": "No.",
@@ -22,10 +26,10 @@ def paper_figure(study: Study) -> str:
 
 def accuracy_table(study: Study, group: list[Sample]) -> Rows:
     rows: Rows = [
-        ["", "Seeds", "Mean ± sd", "95% interval", "Epochs", "Minus paper (90%)", "Verdict"]
+        ["", "Seeds", "Mean ± sd", "95% interval", "Epochs", "Minus paper (90%)", "Verdict", "Note"]
     ]
     if study.paper:
-        rows.append(["The paper", study.paper.runs, paper_figure(study), "", "", "", ""])
+        rows.append(["The paper", study.paper.runs, paper_figure(study), "", "", "", "", ""])
     for sample in group:
         verdict, gap = sample.verdict
         interval = epochs = ""
@@ -41,15 +45,17 @@ def accuracy_table(study: Study, group: list[Sample]) -> Rows:
                 interval,
                 epochs,
                 md.difference(gap) if gap else "",
-                verdict,
+                verdict if study.paper else "",
+                sample.notes,
             ]
         )
-    return rows if study.paper else [row[:5] for row in rows]
+    rows.append(["Majority class", "", baseline.figure(study.data), "", "", "", "", ""])
+    return md.without_empty_columns(rows)
 
 
 def published_table(group: list[Sample]) -> Rows:
     rows: Rows = [
-        ["Recipe", "Its own figure", "Measured", "Minus paper (90%)", "Verdict", "Source"]
+        ["Recipe", "Its own figure", "Measured", "Minus paper (90%)", "Verdict", "Note", "Source"]
     ]
     for sample in group:
         recipe, (verdict, gap) = sample.arm.recipe, sample.verdict
@@ -62,10 +68,11 @@ def published_table(group: list[Sample]) -> Rows:
                 sample.figure,
                 md.difference(gap) if gap else "",
                 verdict,
+                sample.notes,
                 recipe.source,
             ]
         )
-    return rows
+    return md.without_empty_columns(rows)
 
 
 def paired_table(group: list[Sample]) -> Rows:
@@ -85,33 +92,67 @@ def paired_table(group: list[Sample]) -> Rows:
     )
 
 
-def answer(study: Study, group: list[Sample]) -> str:
-    """Is the paper reproduced?"""
-    alike: dict[tuple[str, str], list[Sample]] = {}
-    for sample in group:
-        if sample.scores:
-            verdict = sample.verdict[0].partition(":")[0]
-            alike.setdefault((sample.arm.recipe.label, verdict), []).append(sample)
-    if not alike:
+def answers(study: Study, group: list[Sample]) -> dict[str, str]:
+    """Only the paper's model is asked whether it reproduces the paper."""
+    trained = [sample for sample in group if sample.scores]
+    if not trained:
         reason = "no run finished" if "accuracy" in study.stages else "accuracy was not run"
-        return f"Not known: {reason}."
-    sentences = [_sentence(*layers) for layers in alike.values()]
+        question = "How accurate is it?" if all(s.departure for s in group) else REPRODUCED
+        return {question: f"Not known: {reason}."}
+    gats = [sample for sample in trained if not sample.departure]
+    others = [sample for sample in trained if sample.departure]
+    found = {}
+    if gats:
+        found[REPRODUCED] = [_lead(study, gats, others), *_sentences(gats)]
+    if others:
+        found["How accurate are the others?" if gats else "How accurate is it?"] = _sentences(
+            others
+        )
+    next(iter(found.values())).append(baseline.sentence(study.data))
+    return {question: " ".join(sentences) for question, sentences in found.items()}
+
+
+def _lead(study: Study, gats: list[Sample], others: list[Sample]) -> str:
     if not study.paper:
-        lead = "No verdict: the paper has no figure for this data and split."
-    else:
-        verdict, *others = {verdict for _, verdict in alike}
-        lead = "It depends." if others else LEADS[verdict]
-        lead += f" The paper reports {paper_figure(study)}%."
-    return " ".join([lead, *sentences])
+        return "No verdict: the paper has no figure for this data and split."
+    verdicts = {_verdict(sample) for sample in gats}
+    lead = "It depends." if len(verdicts) > 1 else LEADS[_verdict(gats[0])]
+    wrong = {sample.arm.impl: None for sample in others if sample.wrong}
+    unknown = {s.arm.impl: None for s in gats if not s.findings and s.arm.impl not in BUILT_IN}
+    if verdicts == {"reproduced"} and unknown:
+        lead = f"In accuracy only: no check shows {md.listing(unknown)} to be the paper's layer."
+    elif verdicts == {"reproduced"} and wrong:
+        lead = f"Not by {md.listing(wrong)}, but by the rest."
+    return f"{lead} The paper reports {paper_figure(study)}%."
+
+
+def _verdict(sample: Sample) -> str:
+    return sample.verdict[0].partition(":")[0]
+
+
+def _sentences(group: list[Sample]) -> list[str]:
+    clusters: list[list[Sample]] = []
+    for sample in group:
+        if cluster := next((each for each in clusters if _alike(each[0], sample)), None):
+            cluster.append(sample)
+        else:
+            clusters.append([sample])
+    return [_sentence(*cluster) for cluster in clusters]
+
+
+def _alike(a: Sample, b: Sample) -> bool:
+    traits = [(s.arm.recipe.label, _verdict(s), s.departure, len(s.scores)) for s in (a, b)]
+    return traits[0] == traits[1] and abs(a.summary.mean - b.summary.mean) <= NEAR
 
 
 def _sentence(first: Sample, *others: Sample) -> str:
-    """For layers with one recipe and one verdict."""
     words = f"With the recipe {first.arm.recipe.label}, {first.arm.impl} scores {first.figure}%"
     words += f" over {plural(len(first.scores), 'seed')}"
     if missing := first.study.seeds - len(first.scores):
         words += f" ({missing} missing)"
-    if first.study.paper:
+    if first.departure:
+        words += f" ({first.departure})"
+    elif first.study.paper:
         words += f" ({first.verdict[0].replace('none:', 'no verdict:')})"
     if not others:
         return f"{words}."

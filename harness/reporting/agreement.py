@@ -4,33 +4,69 @@ from harness.agreement.findings import RUNGS, Findings
 from harness.agreement.wording import errors, failure
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
+from harness.study.records import Arm
 from harness.study.store import Results
+
+EXTERNAL = ("aborted", "out of memory")  # statuses that say nothing about a layer
+
+
+def findings(results: Results, arm: Arm) -> Findings | None:
+    """None if the arm was not checked."""
+    record = results.agreements.get(arm.agreement_key)
+    if not record or record.status in EXTERNAL:
+        return None
+    return record.findings or Findings(problem=record.detail or record.status)
 
 
 def collect(results: Results) -> dict[str, Findings]:
     """By label, for each arm that was checked."""
-    arms = [arm for arm in results.study.arms if arm.agreement_key in results.agreements]
-    one_recipe = len({arm.recipe.label for arm in arms}) == 1
-    found = {}
-    for arm in arms:
-        record = results.agreements[arm.agreement_key]
-        label = arm.impl if one_recipe else f"{arm.impl} under {arm.recipe.label}"
-        found[label] = record.findings or Findings(problem=record.detail)
-    return found
+    found = {label: findings(results, arm) for label, arm in arms(results).items()}
+    return {label: each for label, each in found.items() if each}
 
 
-def answer(checked: dict[str, Findings]) -> str:
+def aborted(results: Results) -> dict[str, str]:
+    """By label, why a check that began gave no result."""
+    records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
+    return {
+        label: f"{record.status}: {record.detail}"
+        for label, record in records.items()
+        if record and record.status in EXTERNAL
+    }
+
+
+def unchecked(results: Results) -> list[str]:
+    """The labels that were to be checked, and were not."""
+    due = arms(results) if "agreement" in results.study.stages else aborted(results)
+    checked = collect(results)
+    return [label for label in due if label not in checked]
+
+
+def arms(results: Results) -> dict[str, Arm]:
+    """By label, those that can be checked."""
+    able = [arm for arm in results.study.arms if arm.agreement_key]
+    one_recipe = len({arm.recipe.label for arm in able}) == 1
+    return {arm.impl if one_recipe else f"{arm.impl} under {arm.recipe.label}": arm for arm in able}
+
+
+def answer(checked: dict[str, Findings], unchecked: list[str]) -> str:
     """Do the layers agree?"""
+    failed = [f"{label} {failure(found)}" for label, found in checked.items() if not found.passed]
+    gaps = []
+    if unchecked:
+        verb = "was" if len(unchecked) == 1 else "were"
+        gaps = [f"{md.listing(unchecked)} {verb} not checked, as the check was cut off."]
+    if failed:
+        return " ".join(["No.", *failed, *gaps])
     if not checked:
-        return "Not known: agreement was not run."
-    if failed := [
-        f"{label} {failure(found)}" for label, found in checked.items() if not found.passed
-    ]:
-        return " ".join(["No.", *failed])
+        return f"Not known: {gaps[0] if gaps else 'agreement was not run.'}"
+    return f"Not known: {gaps[0]} {_passes(checked)}" if gaps else f"Yes. {_passes(checked)}"
+
+
+def _passes(checked: dict[str, Findings]) -> str:
     who = (
         md.listing(checked)
         if len(checked) <= 6
-        else f"All {len(checked)} pairs of layer and recipe"
+        else f"All {len(checked)} checked pairs of layer and recipe"
     )
     steps = [
         r.errors["float64"]
@@ -39,36 +75,34 @@ def answer(checked: dict[str, Findings]) -> str:
         if r.name == "lockstep" and r.errors
     ]
     verb = "passes" if len(checked) == 1 else "pass"
-    words = f"Yes. {who} {verb} every rung that applies, against a float64 oracle."
+    words = f"{who} {verb} every rung that applies, against a float64 oracle."
     if steps:
         bound = max(*steps, 1e-16)
         words += f" In float64 training, validation loss stays within {bound:.0e} of the oracle's."
     return words
 
 
-def table(checked: dict[str, Findings]) -> Rows:
+def table(checked: dict[str, Findings], unchecked: list[str]) -> Rows:
     rows: Rows = [["", *map(str.title, RUNGS)]]
-    for label, findings in checked.items():
+    for label, found in checked.items():
         cells = {
             rung.name: {
                 "passed": errors(rung) or "passed",
                 "failed": "FAILED",
                 "not run": "not run",
             }[rung.status]
-            for rung in findings.rungs
+            for rung in found.rungs
         }
         rows.append([label, *(cells.get(name, "not run") for name in RUNGS)])
-    return rows
+    return rows + [[label, *["not checked"] * len(RUNGS)] for label in unchecked]
 
 
 def remarks(checked: dict[str, Findings]) -> list[str]:
     """What the table has no room for, said once for all the layers that it holds for."""
     said: dict[str, list[str]] = {}
-    for label, findings in checked.items():
-        details = [
-            f"{r.name.title()} ({r.status}): {r.detail}." for r in findings.rungs if r.detail
-        ]
-        for remark in details + findings.notes:
+    for label, found in checked.items():
+        details = [f"{r.name.title()} ({r.status}): {r.detail}." for r in found.rungs if r.detail]
+        for remark in details + found.notes:
             said.setdefault(remark, []).append(label)
     return [_whom(labels, list(checked)) + remark for remark, labels in said.items()]
 

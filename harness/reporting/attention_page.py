@@ -1,12 +1,16 @@
 """A trained run's attention: as a table, against uniform attention, and around one node."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import entr
 
-from harness.reporting import plots
+from harness.reporting import baseline, plots, statistics, symptoms
 from harness.reporting.page import Page, csv_bytes
+from harness.training.recipe import Recipe
 
 TYPICAL_DEGREE, MOST_NEIGHBOURS = 10, 40
 
@@ -55,6 +59,23 @@ def build(
         answer = f"Its entropy is, on average, this share of uniform attention's: {shares}."
     answers = {"How far is attention from uniform?": f"{answer} The run scores {accuracy:.1f}%."}
     return Page(title, answers, {}, images), {"attention.csv": csv_bytes(frame)}
+
+
+def with_baseline(
+    page: Page, data: baseline.Facts, recipe: Recipe, accuracy: float, val_loss: Sequence[float]
+) -> Page:
+    """The page, with what every report of accuracy says. `val_loss` has a value for each epoch."""
+    answers = {}
+    if not statistics.beats(accuracy, data["majority"]["accuracy"], data["split_sizes"][2]):
+        unbeaten = baseline.unbeaten(data, {"This run": f"{accuracy:.2f}"})
+        answers[baseline.LEARNS] = f"No. {unbeaten}"
+    answers |= page.answers
+    limits = baseline.untrained(data)
+    if symptoms.cut_short(val_loss, 1, len(val_loss), recipe.settings.max_epochs):
+        limits.append(baseline.capped(1, 1))
+    if limits:
+        answers[baseline.LIMITS] = " ".join(limits)
+    return replace(page, answers=answers, about_data=baseline.about_data(data, [recipe]))
 
 
 @plots.png

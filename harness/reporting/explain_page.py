@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.console import plural
-from harness.reporting import accuracy, plots, statistics
+from harness.reporting import accuracy, baseline, plots, statistics
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
@@ -20,8 +20,13 @@ def page(results: Results) -> Page:
     start, goal = arms["recipe"], arms["against"]
     a, b = start.arm.recipe.name, goal.arm.recipe.name
     title = ", ".join([f"{a} against {b} on {data_name(results)}", *start.arm.recipe.changes])
+    data = results.study.data
+    first = baseline.first_answer(data, [start, goal])
+    limits = baseline.limits(data, [start, goal])
+    about = baseline.about_data(data, [start.arm.recipe, goal.arm.recipe])
     if not (gaps := contrasts([(goal, start)])):
-        return Page(title, {QUESTION: "Not known: the two recipes did not both run."})
+        unknown = {QUESTION: "Not known: the two recipes did not both run."}
+        return Page(title, first | unknown | limits, about_data=about)
 
     ends = _effects(arms)
     heads = [f"changed in {a}", f"changed back in {b}"]
@@ -35,7 +40,7 @@ def page(results: Results) -> Page:
 
     seeds = plural(len(goal.differences(start)), "paired seed")
     size = f"{a} scores {start.figure}% and {b} {goal.figure}%. "
-    size += f"Over {seeds}, {b} minus {a} is {gaps[0].cells[0]}."
+    size += f"Over {seeds}, {b} minus {a} is {gaps[0].cells[0]}. {baseline.sentence(data)}"
     series = {
         head: [c.estimate if (c := both[end]) else None for both in ends.values()]
         for end, head in enumerate(heads)
@@ -44,9 +49,10 @@ def page(results: Results) -> Page:
     table = accuracy.accuracy_table(results.study, [start, goal])
     return Page(
         title,
-        {"How large is the gap?": size, QUESTION: _what_matters(ends, a, b)},
+        first | {"How large is the gap?": size, QUESTION: _what_matters(ends, a, b)} | limits,
         {"a": a, "b": b, "effects": rows, "accuracy": table},
         {"effects": plots.effects(list(ends), series, axis)},
+        about,
     )
 
 

@@ -1,12 +1,17 @@
 """The report of `harness.faults`: which broken layers would still reproduce the paper?"""
 
+import shlex
+
 from harness.layers import FAULT_PREFIX
-from harness.reporting import accuracy, plots
+from harness.reporting import accuracy, baseline, plots, symptoms
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.samples import contrasts, samples
+from harness.reporting.samples import Contrast, Sample, contrasts, samples
 from harness.study.store import Results
+
+QUESTION = "Does accuracy show faults?"
+EARLY_EPOCHS = 100  # after these, float32 rounding alone often parts two runs
 
 
 def page(results: Results) -> Page:
@@ -15,30 +20,63 @@ def page(results: Results) -> Page:
     right.label = f"right ({right.arm.impl})"
     for sample in broken:
         sample.label = sample.arm.impl.removeprefix(FAULT_PREFIX)
+    first, limits = baseline.first_answer(study.data, [right]), baseline.limits(study.data, [right])
+    about = baseline.about_data(study.data, [right.arm.recipe])
     if not (tested := contrasts([(sample, right) for sample in broken])):
-        return Page(title, {"Does accuracy show faults?": "Not known: too few runs finished."})
+        unknown = {QUESTION: "Not known: too few runs finished."}
+        return Page(title, first | unknown | limits, about_data=about)
+
     tested.sort(key=lambda contrast: -contrast.estimate.value)
+    dormant, active = [], []
+    for contrast in tested:
+        if _never_triggered(contrast.sample, right):
+            dormant.append(contrast)
+        else:
+            active.append(contrast)
 
-    rows: Rows = [["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict"]]
-    rows.append([right.label, right.seeds, right.figure, "", "", right.verdict[0]])
-    rows += [
-        [c.sample.label, c.sample.seeds, c.sample.figure, *c.cells, c.sample.verdict[0]]
-        for c in tested
-    ]
-
-    rows = rows if study.paper else [row[:-1] for row in rows]
-
-    costly = [c.sample.label for c in tested if c.significant and c.estimate.value < 0]
-    answers = {
-        "Does accuracy show faults?": f"{len(costly)} of {len(tested)} lower it significantly"
-        + (f": {md.listing(costly)}." if costly else ".")
-        + f" The right layer scores {right.figure}%."
-    }
-    if right.verdict[1]:
-        passing = sum(c.sample.verdict[0] == "reproduced" for c in tested)
+    answers = {QUESTION: _costs(right, active, dormant)}
+    if right.verdict[1] and active:
+        passing = sum(c.sample.verdict[0] == "reproduced" for c in active)
         answers["Would a broken layer reproduce the paper?"] = (
-            f"{passing} of {len(tested)} get the verdict 'reproduced' "
+            f"{passing} of the {len(active)} that are triggered get the verdict 'reproduced' "
             f"against {accuracy.paper_figure(study)}%."
         )
-    image = plots.seeds(study, [right, *(contrast.sample for contrast in tested)])
-    return Page(title, answers, {"faults": rows}, {"seeds": image})
+    parts = {"faults": _table(right, active), "dormant": _dormant_table(dormant) if dormant else []}
+    image = plots.seeds(study, [right, *(contrast.sample for contrast in active)])
+    return Page(title, first | answers | limits, parts, {"seeds": image}, about)
+
+
+def _never_triggered(fault: Sample, right: Sample) -> bool:
+    """Whether it trains as the right layer does: on most seeds at first, and on some to the end."""
+    if len(fault.scores) < len(fault.runs):
+        return False
+    if fault.label == "reversed-edges" and "--directed" not in shlex.split(fault.study.command):
+        return True  # the graph is its own reverse; the curves part only as masks change places
+    pairs = [(run, right.scores[seed]) for seed, run in fault.shared_with(right).scores.items()]
+    early = sum(symptoms.coincide(*pair, until=EARLY_EPOCHS) for pair in pairs)
+    return early > len(pairs) / 2 and any(symptoms.coincide(*pair) for pair in pairs)
+
+
+def _costs(right: Sample, active: list[Contrast], dormant: list[Contrast]) -> str:
+    costly = [c.sample.label for c in active if c.significant and c.estimate.value < 0]
+    words = f"{len(costly)} of the {len(active)} that this data triggers lower it significantly"
+    words += f": {md.listing(costly)}." if costly else "."
+    if dormant:
+        names = md.listing(c.sample.label for c in dormant)
+        words += f" Never triggered here, and so not counted: {names}."
+    return f"{words} The right layer scores {right.figure}%. {baseline.sentence(right.study.data)}"
+
+
+def _table(right: Sample, group: list[Contrast]) -> Rows:
+    rows: Rows = [
+        ["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict", "Note"]
+    ]
+    for sample, cells in [(right, ["", ""]), *((c.sample, c.cells) for c in group)]:
+        verdict = sample.verdict[0] if sample.study.paper else ""
+        rows.append([sample.label, sample.seeds, sample.figure, *cells, verdict, sample.notes])
+    return md.without_empty_columns(rows)
+
+
+def _dormant_table(group: list[Contrast]) -> Rows:
+    rows: Rows = [["Layer", "Seeds", "Mean ± sd", "Minus right (95%)"]]
+    return rows + [[c.sample.label, c.sample.seeds, c.sample.figure, c.cells[0]] for c in group]

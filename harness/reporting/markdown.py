@@ -27,9 +27,18 @@ def table(rows: Iterable[Sequence[object]], escape: bool = True) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
+def without_empty_columns(rows: Rows) -> Rows:
+    kept = [n for n in range(len(rows[0])) if any(row[n] != "" for row in rows[1:])]
+    return [[row[n] for n in kept] for row in rows]
+
+
 def listing(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def shortened(name: str, most: int) -> str:
+    return name if len(name) <= most else f"{name[: most - 3]}..."
 
 
 def figures(value: float) -> str:

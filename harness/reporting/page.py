@@ -10,7 +10,7 @@ import pandas as pd
 from harness.console import plural
 from harness.reporting import agreement, timing
 from harness.reporting.markdown import Rows
-from harness.reporting.samples import samples
+from harness.reporting.samples import distinct, samples
 from harness.study.store import Results
 
 RUN_COLUMNS = (
@@ -24,6 +24,7 @@ class Page:
     answers: dict[str, str]  # the first screen, and the terminal's summary: question to answer
     parts: dict[str, Any] = field(default_factory=dict)
     plots: dict[str, bytes] = field(default_factory=dict)
+    about_data: list[str] = field(default_factory=list)
 
 
 def data_name(results: Results) -> str:
@@ -47,7 +48,7 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
 
 def runs_csv(results: Results) -> bytes:
     study, rows = results.study, []
-    for sample in samples(results):
+    for sample in distinct(samples(results)):
         arm = sample.arm
         for seed in range(study.seeds) if "accuracy" in study.stages else sample.runs:
             run = sample.runs.get(seed)
@@ -66,9 +67,9 @@ def runs_csv(results: Results) -> bytes:
 
 
 def failures(results: Results) -> list[str]:
-    """What was tried and went wrong, the agreement ladder aside."""
-    found = []
-    for sample in samples(results):
+    """What was tried and went wrong, a failed agreement ladder aside."""
+    found = [f"{who} was not checked, {why}." for who, why in agreement.aborted(results).items()]
+    for sample in distinct(samples(results)):
         failed = Counter((run.status, run.detail) for run in sample.runs.values() if not run.scores)
         for (status, detail), count in failed.most_common(3):
             found.append(f"{sample.label}, {plural(count, 'run')}, {status}: {detail}.")
@@ -81,21 +82,27 @@ def failures(results: Results) -> list[str]:
 
 
 def not_run(results: Results) -> list[str]:
-    study, group = results.study, samples(results)
+    study, group = results.study, distinct(samples(results))
     found = [f"{s.label}: {s.arm.not_run}." for s in group if s.arm.not_run]
     for sample in group if "accuracy" in study.stages else []:
         if sample.arm.key and (lacking := study.seeds - len(sample.runs)):
             found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
+    aborted = agreement.aborted(results)
+    found += [
+        f"Agreement of {label}: the command was stopped."
+        for label in agreement.unchecked(results)
+        if label not in aborted
+    ]
     sessions = timing.collect(results)
     if study.kind == "run":
-        found += [
-            f"Stock timing of {m.impl}{f' under {title}' * (len(sessions) > 1)}: {m.not_run}."
-            for title, session in sessions.items()
-            for m in session
-            if m.not_run and not m.failed
-        ]
+        for title, session in sessions.items():
+            under = f" under {title}" if len(sessions) > 1 else ""
+            for m in session:
+                what = "Timing" if m.measure == "epoch" else "Stock timing"
+                if m.not_run and not m.failed:
+                    found.append(f"{what} of {m.impl}{under}: {m.not_run}.")
         done = {
-            "agreement": agreement.collect(results),
+            "agreement": agreement.collect(results) or aborted,
             "accuracy": any(s.runs for s in group),
             "timing": sessions,
         }
@@ -134,7 +141,7 @@ def environments(results: Results) -> list[str]:
     found = set()
     for origin in results.provenances():
         versions = ", ".join(map(" ".join, sorted(origin.versions.items())))
-        device = "" if origin.device == "cpu" else f" with {origin.device}"
+        device = "" if origin.device == "cpu" else f" with {timing.gpu(origin)}"
         commit = f"; commit {origin.commit}" if origin.commit else ""
         found.add(f"{versions}; {origin.cpu}{device}{commit}")
     return sorted(found)

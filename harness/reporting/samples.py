@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.agreement.findings import Findings
 from harness.console import plural
+from harness.layers import FAULT_PREFIX
+from harness.reporting import agreement, statistics, symptoms
 from harness.reporting import markdown as md
-from harness.reporting import statistics
 from harness.reporting.statistics import Estimate, Summary
 from harness.study.records import Arm, Run, Scores, Study, unpack
 from harness.study.store import Results
@@ -21,6 +23,7 @@ class Sample:
     arm: Arm
     label: str
     runs: dict[int, Run]  # by seed, failed ones included
+    findings: Findings | None = None  # of the ladder, if the layer was checked
 
     @cached_property
     def scores(self) -> dict[int, Scores]:
@@ -57,6 +60,59 @@ class Sample:
         return f"{done} ({missing} missing)" if missing and self.runs else str(done)
 
     @cached_property
+    def collapsed(self) -> int:
+        """How many runs give every test node one class."""
+        return sum(map(symptoms.collapsed, self.scores.values()))
+
+    @cached_property
+    def cut_short(self) -> int:
+        """How many runs hit the epoch cap while still improving."""
+        cap = self.arm.recipe.settings.max_epochs
+        return sum(
+            symptoms.cut_short(run.val_loss, run.curve_stride, run.epochs, cap)
+            for run in self.scores.values()
+        )
+
+    @property
+    def fails_baseline(self) -> bool:
+        """Where the baseline was not stored, only a constant answer is known not to beat it."""
+        data = self.study.data
+        if not self.scores:
+            return False
+        if "majority" not in data:
+            return self.collapsed == len(self.scores)
+        baseline = data["majority"]["accuracy"]
+        return not statistics.beats(self.summary.mean, baseline, data["split_sizes"][2])
+
+    @property
+    def notes(self) -> str:
+        """For its row in a table."""
+        notes = []
+        if self.fails_baseline:
+            notes.append("does not beat the baseline")
+        if self.collapsed:
+            notes.append(f"{plural(self.collapsed, 'run')} collapsed to one class")
+        if self.cut_short:
+            notes.append(f"{plural(self.cut_short, 'run')} still improving at the cap")
+        return "; ".join(notes)
+
+    @property
+    def wrong(self) -> bool:
+        """Whether its layer is known not to compute what the recipe asks for."""
+        if self.findings:
+            return not self.findings.passed
+        return self.arm.impl.startswith(FAULT_PREFIX)
+
+    @property
+    def departure(self) -> str:
+        """Why it is not the paper's model, if it is known not to be."""
+        if self.wrong and self.study.kind != "faults":  # which asks just that of wrong layers
+            return "fails the agreement ladder"
+        if self.arm.recipe.settings.attention != "masked":
+            return "not the paper's attention"
+        return ""
+
+    @cached_property
     def verdict(self) -> tuple[str, Estimate | None]:
         """The verdict against the paper and the gap to it, or why there is none."""
         paper, margin = self.study.paper, self.study.margin
@@ -64,6 +120,8 @@ class Sample:
             return "", None
         if not (paper and paper.sd and paper.runs):
             return "none", None
+        if self.departure:
+            return f"none: {self.departure}", None
         if len(self.scores) < self.study.seeds:
             return "none: seeds are missing", None
         if len(self.scores) < 2:
@@ -97,8 +155,17 @@ def samples(results: Results) -> list[Sample]:
             arm.impl if one_recipe and arm.role == "main" else f"{arm.recipe.label} on {arm.impl}"
         )
         runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
-        found.append(Sample(study, arm, label, {seed: run for seed, run in runs.items() if run}))
+        stored = {seed: run for seed, run in runs.items() if run}
+        found.append(Sample(study, arm, label, stored, agreement.findings(results, arm)))
     return found
+
+
+def distinct(group: list[Sample]) -> list[Sample]:
+    """Each layer and recipe once, though it may be both a main arm and a published one."""
+    found: dict[tuple[str, str, str], Sample] = {}
+    for sample in group:
+        found.setdefault((sample.arm.impl, sample.arm.recipe.label, sample.arm.key), sample)
+    return list(found.values())
 
 
 @dataclass
@@ -119,19 +186,28 @@ class Contrast:
         """The difference and its p-value."""
         differences = self.sample.differences(self.base)
         if not any(differences):
-            return [f"identical on {plural(len(differences), 'seed')}", ""]
+            likeness = "identical" if self.identical else "equal accuracy"
+            return [f"{likeness} on {plural(len(differences), 'seed')}", ""]
         return [
             md.difference(self.estimate),
             md.p_value(self.adjusted_p) if len(differences) > 1 else "",
         ]
 
     @property
+    def identical(self) -> bool:
+        """In every prediction, not only in accuracy."""
+        return not self._changed.any() and not any(self.sample.differences(self.base))
+
+    @property
     def changed_predictions(self) -> str:
+        return f"{self._changed.sum():,} of {self._changed.size:,}"
+
+    @cached_property
+    def _changed(self) -> np.ndarray:
         ours, theirs = self.sample.shared_with(self.base).scores, self.base.scores
-        changed = np.concatenate(
+        return np.concatenate(
             [unpack(ours[seed].predictions) != unpack(theirs[seed].predictions) for seed in ours]
         )
-        return f"{changed.sum():,} of {changed.size:,}"
 
 
 def contrasts(pairs: list[tuple[Sample, Sample]]) -> list[Contrast]:

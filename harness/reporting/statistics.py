@@ -31,8 +31,8 @@ def summarise(values: Sequence[float]) -> Summary:
     return Summary(float(np.mean(values)), sd, len(values))
 
 
-def estimate(values: Sequence[float], step: float = 0) -> Estimate:
-    """The mean, with Student's 95% interval.
+def estimate(values: Sequence[float], step: float = 0, coverage: float = 1 - ALPHA) -> Estimate:
+    """The mean, with Student's interval.
 
     Values that come in steps can tie by chance, so their spread counts as half a step at least.
     """
@@ -40,7 +40,7 @@ def estimate(values: Sequence[float], step: float = 0) -> Estimate:
     if n < 2:
         return Estimate(mean, math.nan, math.nan)
     error = max(sd, step / 2) / math.sqrt(n)
-    half = float(stats.t.ppf(1 - ALPHA / 2, n - 1)) * error
+    half = float(stats.t.ppf((1 + coverage) / 2, n - 1)) * error
     p = 2 * float(stats.t.sf(abs(mean) / error, n - 1)) if error else float(mean == 0)
     return Estimate(mean, mean - half, mean + half, p)
 
@@ -86,6 +86,16 @@ def seeds_needed(ours: Summary, published: Summary, margin: float) -> int | None
 def sampling_error(accuracy: float, nodes: int) -> float:
     """The standard error, in points, of an accuracy measured on this many nodes."""
     return math.sqrt(accuracy * (100 - accuracy) / nodes)
+
+
+def chance_ceiling(baseline: float, nodes: int) -> float:
+    """The best accuracy that a one-sided binomial test cannot tell from `baseline`, in percent."""
+    return 100 * float(stats.binom.ppf(1 - ALPHA, nodes, baseline / 100)) / nodes
+
+
+def beats(accuracy: float, baseline: float, nodes: int) -> bool:
+    """Seeds share their test nodes, so a mean over seeds is held to the bar for a single run."""
+    return accuracy > chance_ceiling(baseline, nodes) + 1e-9
 
 
 def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:

@@ -1,22 +1,71 @@
 """Times and their ratios."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from harness.reporting import markdown as md
 from harness.reporting import statistics
 from harness.reporting.markdown import Rows
+from harness.study.records import Provenance, Timing
 from harness.study.store import Results
 from harness.timing.plan import BASELINE, MEASURES, Measurement
+from harness.training.recipe import Settings, load_recipe
+
+PEER = "pyg"  # what like-for-like ratios are taken against
+LIKE_FOR_LIKE = {"step": "a stock training step", "layer": "the layer alone"}
+NO_BEARING_ON_AN_EPOCH = {
+    "normalize_features",
+    "init",
+    "negative_slope",
+    "learning_rate",
+    "weight_decay",
+    "stop_on",
+    "patience",
+    "max_epochs",
+    "keep",
+}
+OTHER_MODEL = "what was stored is the time of the paper's 8 × 8 Cora model, not of this recipe's"
+
+
+def records(results: Results) -> dict[str, Timing]:
+    """By title, for each timing session that finished."""
+    found = {title: results.timings.get(key) for title, key in results.study.timing_keys.items()}
+    return {title: record for title, record in found.items() if record and record.measurements}
 
 
 def collect(results: Results) -> dict[str, list[Measurement]]:
-    """By title, for each timing session that finished."""
-    records = {title: results.timings.get(key) for title, key in results.study.timing_keys.items()}
-    return {
-        title: record.measurements
-        for title, record in records.items()
-        if record and record.measurements
-    }
+    """Each session's measurements. A baseline that timed another model counts as not run."""
+    sessions = {}
+    for title, record in records(results).items():
+        sessions[title] = record.measurements
+        # In format 1 the baseline was the same model whatever the recipe.
+        if record.format == 1 and model(results, title) != _model(load_recipe("paper").settings):
+            unlike = Measurement(impl=BASELINE, measure="epoch", not_run=OTHER_MODEL)
+            sessions[title] = [unlike if m.impl == BASELINE else m for m in record.measurements]
+    return sessions
+
+
+def model(results: Results, title: str) -> dict[str, object]:
+    """The recipe keys that decide what an epoch of that session costs."""
+    arms = results.study.arms
+    return _model(next((a for a in arms if a.recipe.label == title), arms[0]).recipe.settings)
+
+
+def _model(settings: Settings) -> dict[str, object]:
+    return settings.model_dump(exclude=NO_BEARING_ON_AN_EPOCH)
+
+
+def gpu(origin: Provenance) -> str:
+    return f"{origin.gpu or 'a GPU'} ({origin.device})"
+
+
+def hardware(results: Results) -> str:
+    """What the study was timed on, to follow the word "on"."""
+    for record in records(results).values():
+        if record.provenance.device != "cpu":
+            return gpu(record.provenance)
+    return "one CPU thread"
 
 
 def rounds(measurement: Measurement) -> list[float]:
@@ -48,7 +97,8 @@ def stock_table(session: list[Measurement]) -> Rows:
             if impl not in found or best is None:
                 cells.append("not run")
             else:
-                versus = "fastest" if found[impl] is best else md.ratio(ratio(found[impl], best))
+                versus = f"{md.ratio(ratio(found[impl], best))} as long as {best.impl}"
+                versus = "fastest" if found[impl] is best else versus
                 cells.append(
                     md.seconds(typical(found[impl])) + (f", {versus}" if len(found) > 1 else "")
                 )
@@ -60,6 +110,8 @@ def stock_table(session: list[Measurement]) -> Rows:
 def epoch_table(session: list[Measurement]) -> Rows:
     found = timed(session, "epoch", "run")
     rows: Rows = [["", "Epoch", "Speed against stock PyG"]]
+    if BASELINE not in found:
+        rows.append([BASELINE, "not run", ""])
     for impl, measurement in found.items():
         versus = (
             md.ratio(ratio(found[BASELINE], measurement))
@@ -67,23 +119,55 @@ def epoch_table(session: list[Measurement]) -> Rows:
             else ""
         )
         rows.append([impl, md.seconds(typical(measurement)), versus])
-    return rows
+    return md.without_empty_columns(rows)
 
 
-def answer(sessions: dict[str, list[Measurement]]) -> str:
-    """Which is fastest?"""
-    found = timed(next(iter(sessions.values()), []), "epoch", "run")
+def answer(
+    sessions: dict[str, list[Measurement]], on: str = "", wrong: Collection[str] = ()
+) -> str:
+    """Which is fastest in the first session? `on` is the hardware; `wrong` layers fail a rung."""
+    title, session = next(iter(sessions.items()), ("", []))
+    found = timed(session, "epoch", "run")
     stock = found.pop(BASELINE, None)
     if not found:
         return "Not known: timing was not run."
     best, *others = sorted(found.values(), key=typical)
-    sentence = f"{best.impl}, at {md.seconds(typical(best))} an epoch in the harness"
-    sentence += (
-        f": {md.figures(ratio(stock, best).value)}× the speed of stock PyG." if stock else "."
+    first = "" if others else "Only one was timed: "
+    first += f"{best.impl} (which fails the agreement ladder)" if best.impl in wrong else best.impl
+    first += f", at {md.seconds(typical(best))} an epoch in the harness"
+    first += f" on {on}" if on else ""
+    first += f", under the recipe {title}." if len(sessions) > 1 else "."
+    sentences = [first]
+    if stock:
+        sentences.append(
+            f"That is {md.figures(ratio(stock, best).value)}× the speed of stock PyG, "
+            "a ratio that counts the harness's shortcuts as well as the layer."
+        )
+    elif reason := next((m.not_run for m in session if m.impl == BASELINE), ""):
+        sentences.append(f"There is no ratio to stock PyG: {reason}.")
+    if like_for_like := _like_for_like(session, best.impl):
+        sentences.append(like_for_like)
+    if others:
+        runner_up, lead = others[0].impl, ratio(others[0], best)
+        if lead.low > 1:
+            slower = md.figures(lead.value)
+            sentences.append(f"In the harness the next, {runner_up}, takes {slower}× as long.")
+        else:
+            sentences.append(f"In the harness its lead over {runner_up} is within the noise.")
+    return " ".join(sentences)
+
+
+def _like_for_like(session: list[Measurement], impl: str) -> str:
+    if impl == PEER or not timed(session, *LIKE_FOR_LIKE):
+        return ""
+    ratios = []
+    for measure, what in LIKE_FOR_LIKE.items():
+        found = timed(session, measure)
+        if impl in found and PEER in found:
+            ratios.append(f"{md.figures(ratio(found[PEER], found[impl]).value)}× for {what}")
+    if not ratios:
+        return f"There is no like-for-like ratio, which needs stock timings of it and of {PEER}."
+    return (
+        "Like for like, where both get the whole graph and dense features and no shortcut, "
+        f"its speed against {PEER} is {md.listing(ratios)}."
     )
-    if not others:
-        return f"Only one was timed: {sentence}"
-    lead = ratio(others[0], best)
-    if lead.low > 1:
-        return f"{sentence} The next, {others[0].impl}, takes {md.figures(lead.value)}× as long."
-    return f"{sentence} Its lead over {others[0].impl} is within the noise."

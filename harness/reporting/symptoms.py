@@ -1,0 +1,37 @@
+"""What a run's stored curves and predictions show about its training."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.study.records import Scores, unpack
+
+LAST_EPOCHS = 10  # "the end" of a run is its last tenth, and at least this long
+ROUNDING = 5e-6  # in validation loss, which is stored to six places
+
+
+def collapsed(scores: Scores) -> bool:
+    """Whether it gives every test node the same class."""
+    predictions = unpack(scores.predictions)
+    return len(predictions) > 1 and len(np.unique(predictions)) == 1
+
+
+def cut_short(val_loss: Sequence[float], stride: int, epochs: int, max_epochs: int) -> bool:
+    """Whether it hit the cap with its validation loss still reaching new lows at the end."""
+    if epochs < max_epochs:
+        return False
+    best_epoch = int(np.argmin(val_loss)) * stride
+    return best_epoch >= epochs - max(LAST_EPOCHS, epochs // 10)
+
+
+def coincide(a: Scores, b: Scores, until: float = math.inf) -> bool:
+    """Whether two runs' validation losses differ only by rounding, before the epoch `until`."""
+    if min(a.epochs, until) != min(b.epochs, until):
+        return False
+    ours, theirs = (
+        {point * run.curve_stride: loss for point, loss in enumerate(run.val_loss)}
+        for run in (a, b)
+    )
+    shared = [epoch for epoch in ours if epoch in theirs and epoch < until]
+    return all(abs(ours[epoch] - theirs[epoch]) < ROUNDING for epoch in shared)
