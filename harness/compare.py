@@ -16,19 +16,28 @@ def compare(
     max_slowdown: Annotated[
         float, Option(min=0, metavar="PERCENT", help="The added time to allow.")
     ] = 25,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="STAGE", help="Compare only agreement, accuracy or timing. Repeatable."),
+    ] = None,
 ) -> int:
-    """Did a change alter anything? Exit with 1 on a regression that is significant and large."""
-    from harness.errors import InputError
+    """Did a change do harm? Exit with 1 on a regression, or if one cannot be ruled out."""
+    from harness.errors import InputError, suggest
     from harness.reporting.comparison import Comparison
+    from harness.study.request import STAGES
     from harness.study.store import Store
 
+    stages = [stage.lower() for stage in only or STAGES]
+    for stage in stages:
+        if stage not in STAGES:
+            raise InputError(f"--only: there is no stage {stage!r}; {suggest(stage, STAGES)}")
     comparison = Comparison(
-        Store.named(before).load(), Store.named(after).load(), max_drop, max_slowdown
+        Store.named(before).load(), Store.named(after).load(), max_drop, max_slowdown, stages
     )
     print(comparison.text())
     if comparison.incomparable:
         raise InputError(comparison.incomparable)
-    return int(bool(comparison.regressions))
+    return int(not comparison.passed)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The tests that `compare` puts two studies to, one for each stage."""
