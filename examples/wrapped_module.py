@@ -9,8 +9,10 @@ from torch_geometric.nn import DenseGATConv
 
 def layer(x: torch.Tensor, graph: Any, params: Any) -> torch.Tensor:
     inputs, heads, features = params.weight.shape
-    options = {"negative_slope": params.negative_slope, "dropout": params.dropout, "bias": False}
-    module = DenseGATConv(inputs, features, heads, **options)  # it draws its own dropout mask
+    # As in a real model, the module has a rate at all times, and eval() must turn dropout off.
+    options = {"negative_slope": params.negative_slope, "dropout": params.dropout or 0.6}
+    module = DenseGATConv(inputs, features, heads, bias=False, **options)  # it draws its own mask
+    module.train(params.dropout > 0)
     tensors = {
         "lin.weight": params.weight.flatten(1).T,
         "att_src": params.att_source[None, None],

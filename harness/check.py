@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from harness import cli
-from harness.errors import InputError
+from harness.errors import HarnessError, InputError, describe
 from harness.layers import Implementation, check_spec, load_layer
 from impls import BUILT_IN
+
+if TYPE_CHECKING:
+    from harness.agreement.findings import Findings
 
 
 def assert_correct(layer: Callable[..., Any] | str, seed: int = 0) -> None:
@@ -40,31 +43,15 @@ def check(
 ) -> int:
     """Check a GAT layer against a float64 oracle, and name its mistake."""
     spec = check_spec(impl)
+    try:
+        findings = _findings(spec, seed, timeout, device)
+    except (InputError, HarnessError):
+        raise
+    except Exception as error:  # or it would exit with 1, which says that the layer is wrong
+        raise _unchecked(spec, describe(error)) from error
 
-    from harness.study.pool import Pool, warm_up
-
-    warm_up()
-
-    from harness.agreement.findings import Findings
     from harness.agreement.wording import check_report
-    from harness.study import jobs
 
-    shared = jobs.Shared(device=device, timeout=timeout, load_seconds=max(timeout, 30))
-    with Pool(1, shared) as pool, Pool(1) as spare:
-        spare.submit(jobs.compile_for_agreement)  # fills the kernel cache while the layer loads
-        if device != "cpu" and (found := pool.submit(jobs.check_device).result()).detail:
-            raise InputError(found.detail)
-        loaded = pool.submit(jobs.inspect, spec).result()
-        if loaded.status != "ok":
-            raise InputError(loaded.refusal(spec))
-        if device != "cpu" and spec in BUILT_IN and "cuda" not in loaded.value.supports:
-            raise InputError(f"{spec} runs on the CPU only")
-        outcome = pool.submit(jobs.agree, spec, None, seed).result()
-        findings = outcome.value or Findings(problem=outcome.detail)
-        # If it gives values at all, and as a job of its own: here a right layer may crash.
-        if any(rung.cases for rung in findings.rungs):
-            habits = pool.submit(jobs.conventions, spec).result()
-            findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
     if as_json:
         print(
             json.dumps(
@@ -74,6 +61,46 @@ def check(
     else:
         print(check_report(impl, findings))
     return int(not findings.passed)
+
+
+def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
+    from harness.study.pool import Pool, warm_up
+
+    warm_up()
+
+    from harness.agreement.findings import Findings
+    from harness.study import jobs
+
+    shared = jobs.Shared(device=device, timeout=timeout, load_seconds=max(timeout, 30))
+    with Pool(1, shared) as pool, Pool(1) as spare:
+
+        def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
+            outcome = pool.submit(job, *arguments).result()
+            if outcome.external:
+                raise _unchecked(spec, outcome.detail)
+            if outcome.status == "refused":
+                raise InputError(outcome.detail)
+            return outcome
+
+        spare.submit(jobs.compile_for_agreement)  # fills the kernel cache while the layer loads
+        if device != "cpu":
+            attempt(jobs.check_device)
+        loaded = attempt(jobs.inspect, spec)
+        if loaded.status != "ok":
+            raise InputError(loaded.refusal(spec))
+        if device != "cpu" and spec in BUILT_IN and "cuda" not in loaded.value.supports:
+            raise InputError(f"{spec} runs on the CPU only")
+        outcome = attempt(jobs.agree, spec, None, seed)
+        findings = outcome.value or Findings(problem=outcome.detail)
+        # If it gives values at all, and as a job of its own: here a right layer may crash.
+        if any(rung.cases for rung in findings.rungs):
+            habits = pool.submit(jobs.conventions, spec).result()
+            findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
+    return findings
+
+
+def _unchecked(spec: str, cause: str) -> HarnessError:
+    return HarnessError(f"could not check {spec}: {cause}. That says nothing about the layer.")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
-from harness.errors import InputError
+from harness.errors import HarnessError, InputError
 
 
 class SplitName(StrEnum):
@@ -86,15 +87,36 @@ Retime = Annotated[
 TIMEOUT = 4 * 3600
 
 
+class _Command(TyperCommand):
+    """Refuses two values for an option that takes one, where typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        valued = [p for p in self.params if isinstance(p, TyperOption) and not p.is_flag]
+        options = {name: option for option in valued for name in option.opts}
+        words = iter(args.copy())
+        rest = super().parse_args(ctx, args)
+        first: dict[str, str] = {}
+        for word in words:
+            name, equals, value = word.partition("=")
+            if name not in options:
+                continue
+            value = value if equals else next(words, "")
+            if not options[name].multiple and first.setdefault(name, value) != value:
+                ctx.fail(f"{name} takes one value, but is given {first[name]!r} and {value!r}")
+        return rest
+
+
 def main(command: Callable[..., int | None]) -> None:
-    """Exit with 0 if all is well, 1 if a check or run failed, and 2 for bad input."""
+    """Exit with 0 if all is well, 1 if a check or run failed, and 2 if it could not be done."""
 
     @wraps(command)
     def guarded(**options: Any) -> None:
         try:
             sys.exit(command(**options))
-        except InputError as error:
+        except (InputError, HarnessError) as error:
             _leave(2, f"Error: {error}")
+        except MemoryError:
+            _leave(2, "Error: there is not enough memory. What was stored before is intact.")
         except KeyboardInterrupt:
             _leave(130, "Stopped. Finished runs are stored; the same command goes on from there.")
         except BrokenPipeError:
@@ -114,7 +136,7 @@ def main(command: Callable[..., int | None]) -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command(context_settings={"help_option_names": ["-h", "--help"]})(guarded)
+    app.command(cls=_Command, context_settings={"help_option_names": ["-h", "--help"]})(guarded)
     app()
 
 

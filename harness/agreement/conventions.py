@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from harness.agreement.blame import LayerError
 from harness.agreement.probes import Probe, tiny
-from harness.agreement.trial import LayerError, Trial
+from harness.agreement.trial import Trial
 
 
 def conventions(layer: Callable[..., Any], device: str = "cpu") -> dict[str, str]:

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from harness.agreement import dropout, probes
+from harness.agreement.blame import LayerError
 from harness.agreement.faults import FAULTS
 from harness.agreement.findings import Diagnosis
 from harness.agreement.probes import Probe
 from harness.agreement.steps import Steps
-from harness.agreement.trial import LayerError, Trial
+from harness.agreement.trial import Trial
 
 
 def diagnose(trial: Trial, failing: Probe) -> Diagnosis | None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from harness.agreement.oracle import oracle
-from harness.agreement.probes import Probe, exact, keep, off_kink
+from harness.agreement.probes import Probe, as_variant, exact, keep, off_kink
 from harness.agreement.trial import Trial
 from impls.contract import Params
 
@@ -17,7 +17,9 @@ CLIQUE, HEADS = 4, 4
 SIGMAS = 6.5  # a right layer goes past this less than once in a billion tests
 
 
-def revealing(rng: np.random.Generator, rate: float, cliques: int = 100) -> Probe:
+def revealing(
+    rng: np.random.Generator, rate: float, cliques: int = 100, variant: str = "masked"
+) -> Probe:
     """Cliques of one-hot nodes: output [i, head, k] is i's weight on the k-th of its clique."""
     clique, target, source = np.indices((cliques, CLIQUE, CLIQUE)).reshape(3, -1)
     edges = torch.as_tensor(np.stack([source, target]) + CLIQUE * clique)
@@ -26,7 +28,7 @@ def revealing(rng: np.random.Generator, rate: float, cliques: int = 100) -> Prob
     mask = keep(rng, rate, edges.shape[1], HEADS) if rate else None
     params = Params(weight, vectors[0], vectors[1], dropout=rate, keep=mask)
     x = exact(np.tile(np.eye(CLIQUE), (cliques, 1)))
-    return Probe(f"cliques at dropout {rate}", x, edges, params)
+    return as_variant(rng, Probe(f"cliques at dropout {rate}", x, edges, params), variant)
 
 
 def applied_mask(probe: Probe, output: Tensor) -> Tensor:
@@ -41,10 +43,13 @@ def is_dropout(mask: Tensor, scale: float) -> bool:
     return bool((dropped | kept).all() and dropped.any() and kept.any())
 
 
-def own_mask_flaws(trial: Trial, rng: np.random.Generator, rate: float) -> Iterator[str]:
+def own_mask_flaws(
+    trial: Trial, rng: np.random.Generator, rate: float, variant: str
+) -> Iterator[str]:
     """The ways in which the layer's own masks are not independent draws at this rate."""
-    probe, scale = revealing(rng, rate), 1 / (1 - rate)
-    masks = torch.stack([applied_mask(probe, trial.run(probe)["output"]) for _ in range(8)])
+    probe, scale = revealing(rng, rate, variant=variant), 1 / (1 - rate)
+    forward = replace(trial, wants="output")
+    masks = torch.stack([applied_mask(probe, forward.run(probe)["output"]) for _ in range(8)])
     if not is_dropout(masks, scale):
         seen = ", ".join(f"{value:.4g}" for value in masks.round(decimals=3).unique()[:4])
         yield f"its mask must hold only 0 and {scale:.4g}, but it holds {seen}"
@@ -76,9 +81,8 @@ def own_mask_flaws(trial: Trial, rng: np.random.Generator, rate: float) -> Itera
     if stands_out(z[:, :, [0, 2], [1, 3]] * z[:, :, [1, 3], [0, 2]]):
         yield "the two directions of an edge do not get independent masks"
 
-    probe = off_kink(rng, revealing(rng, rate, cliques=4))
-    backward = replace(trial, wants="gradients")
-    values = backward.run(probe)
+    probe = off_kink(rng, revealing(rng, rate, cliques=4, variant=variant))
+    values = trial.run(probe)
     used = (applied_mask(probe, values["output"]).abs() > 1e-4).double().reshape(-1, HEADS) * scale
-    if not (gap := backward.gap(probe.changed(keep=used), values)).ok:
+    if not (gap := trial.gap(probe.changed(keep=used), values)).ok:
         yield f"the {gap.quantity} does not fit the mask that the forward pass drew"

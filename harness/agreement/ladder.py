@@ -1,27 +1,31 @@
 """The agreement ladder: each rung holds a layer against the oracle, from sums to training."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import torch
 
 from harness.agreement import dropout, lockstep, probes
+from harness.agreement.blame import LayerError, harness_work
 from harness.agreement.diagnosis import diagnose
 from harness.agreement.findings import Findings, Rung
 from harness.agreement.probes import Probe
 from harness.agreement.shrink import counterexample, shrink
-from harness.agreement.trial import LayerError, Trial
+from harness.agreement.trial import Trial
 from harness.data.dataset import Dataset, assemble
-from harness.errors import describe
-from harness.layers import Implementation, users_line
+from harness.errors import HarnessError
+from harness.layers import Implementation
 from harness.training.recipe import Settings, load_recipe
 
 RATES = (0.6, 0.25)
 SMALL_ENOUGH_FOR_N_SQUARED = 300
 
 
+@harness_work()
 def climb(
     impl: Implementation,
     seed: int = 0,
@@ -29,7 +33,10 @@ def climb(
     settings: Settings | None = None,
     device: str = "cpu",
 ) -> Findings:
-    """With a data set and recipe, check what they use; without, all that the layer declares."""
+    """With a data set and recipe, check what they use; without, all that the layer declares.
+
+    Trouble that is not the layer's doing raises HarnessError, and so gives no findings.
+    """
     if settings is None:
         variants = ["masked", *sorted(impl.supports & {"v2", "global"})]
         settings = load_recipe("paper", changes=["max_epochs=20"]).settings
@@ -43,12 +50,13 @@ def climb(
 
     with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
         torch.manual_seed(seed)  # for layers that draw their own masks
-        ladder = _Ladder(impl, rng, device)
-        ladder.rung("probes", "output", probes.hand_checked())
+        ladder = _Ladder(impl, variants, rng, device)
+        ladder.hand_checked()
         ladder.rung("outputs", "output", suite)
-        ladder.attention(suite)
+        on_edges = [probe for probe in suite if probe.params.attention != "global"]
+        ladder.attention(on_edges)
         ladder.rung("gradients", "gradients", [probe for probe in suite if probe.smooth])
-        ladder.dropout([probe for probe in suite if probe.params.attention != "global"])
+        ladder.dropout(on_edges)
         ladder.lockstep(graph, settings, whole=dataset is None or graph is dataset)
         return ladder.conclude()
 
@@ -57,6 +65,8 @@ def _suite(
     rng: np.random.Generator, impl: Implementation, variant: str, device: str
 ) -> Iterator[Probe]:
     supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
+    if variant == "global":
+        supports -= {"target_rows"}  # every node attends to every other
     for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
         if variant != "global" or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
             yield probes.off_kink(rng, probes.as_variant(rng, probe, variant))
@@ -77,8 +87,10 @@ def _toy_dataset(rng: np.random.Generator) -> Dataset:
 
 
 class _Ladder:
-    def __init__(self, impl: Implementation, rng: np.random.Generator, device: str) -> None:
-        self.impl, self.rng, self.findings = impl, rng, Findings()
+    def __init__(
+        self, impl: Implementation, variants: list[str], rng: np.random.Generator, device: str
+    ) -> None:
+        self.impl, self.variants, self.rng, self.findings = impl, variants, rng, Findings()
         self.trials = [Trial(impl.layer, device=device), *self._float64_trial(device)]
         self.first_failure: tuple[str, Trial, Probe] | None = None
         self.draws_own_mask = False
@@ -88,7 +100,7 @@ class _Ladder:
         trial = Trial(self.impl.layer, torch.float64, device=device, exact=True)
         if "float64" in self.impl.supports:
             return [trial]
-        probe = next(probes.small(self.rng))
+        probe = probes.as_variant(self.rng, next(probes.small(self.rng)), self.variants[0])
         try:
             Trial(self.impl.layer, device=device).run(probe)
         except LayerError:
@@ -138,8 +150,16 @@ class _Ladder:
         self.findings.rungs.append(rung)
         return rung
 
+    def _failed(self, *names: str) -> bool:
+        return any(rung.name in names for rung in self.findings.failures)
+
+    def hand_checked(self) -> None:
+        if "masked" in self.variants:
+            self.rung("probes", "output", probes.hand_checked())
+        else:
+            self._add("probes", "they are worked out for the paper's attention only")
+
     def attention(self, suite: list[Probe]) -> None:
-        suite = [probe for probe in suite if probe.params.attention != "global"]
         if "return_attention" not in self.impl.supports:
             self._add("attention", "the layer does not declare return_attention")
         elif not suite:
@@ -149,28 +169,38 @@ class _Ladder:
 
     def dropout(self, suite: list[Probe]) -> None:
         """Exact where the layer uses `keep`; by its distribution where it draws its own mask."""
-        trial, probe = self.trials[0], dropout.revealing(self.rng, RATES[0])
-        try:
-            first, second = (trial.run(probe)["output"] for _ in range(2))
-            self.draws_own_mask = not torch.allclose(first, second, atol=1e-4, equal_nan=True)
-        except LayerError:
-            pass  # the exact check will say so
-        if not self.draws_own_mask:
-            masked = []
-            for number, probe in enumerate(p for p in suite if len(p.x) <= 1100):
-                rate = (*RATES, 0.9)[number % 3]
-                keep = probes.keep(
-                    self.rng, rate, probe.edge_index.shape[1], probe.params.weight.shape[1]
-                )
-                masked.append(probe.changed(dropout=rate, keep=keep))
-            masked = [probe for probe in masked if probe.smooth and probe.params.keep.any()]  # type: ignore[union-attr]
-            self.rung("dropout", "gradients", masked or [probe])
+        if not suite:
+            self._add("dropout", "global attention has no attention dropout")
             return
+        probe = dropout.revealing(self.rng, RATES[0], variant=self.variants[0])
+        with suppress(LayerError):  # the exact check will say so
+            first, second = (self.trials[0].run(probe)["output"] for _ in range(2))
+            self.draws_own_mask = not torch.allclose(first, second, atol=1e-4, equal_nan=True)
+        # What is wrong without a mask is wrong with one, and says nothing about the mask.
+        wants = "output" if self._failed("gradients") else "gradients"
+        if self._failed("probes", "outputs"):
+            self._add("dropout", "it needs outputs that are right without dropout")
+        elif self.draws_own_mask:
+            self._own_mask(replace(self.trials[0], wants=wants))
+        else:
+            self.rung("dropout", wants, self._with_masks(suite))
+
+    def _with_masks(self, suite: list[Probe]) -> list[Probe]:
+        masked = []
+        for number, probe in enumerate(p for p in suite if len(p.x) <= 1100):
+            rate = (*RATES, 0.9)[number % 3]
+            edges, heads = probe.edge_index.shape[1], probe.params.weight.shape[1]
+            keep = probes.keep(self.rng, rate, edges, heads)
+            if probe.smooth and keep.any():
+                masked.append(probe.changed(dropout=rate, keep=keep))
+        return masked
+
+    def _own_mask(self, trial: Trial) -> None:
         rung = self._add("dropout")
         rung.detail = "draws its own mask, which is checked by its distribution"
-        for rate in RATES:
+        for variant, rate in product([v for v in self.variants if v != "global"], RATES):
             try:
-                flaw = next(dropout.own_mask_flaws(trial, self.rng, rate), None)
+                flaw = next(dropout.own_mask_flaws(trial, self.rng, rate, variant), None)
             except LayerError as error:
                 flaw = str(error)
             rung.cases += 1
@@ -189,8 +219,13 @@ class _Ladder:
             epochs, difference = lockstep.lockstep(
                 self.impl, dataset, settings, self.trials[0].device
             )
-        except (Exception, SystemExit) as error:
-            rung.status, rung.detail = "failed", f"it raised {describe(error)}{users_line(error)}"
+        except LayerError as error:
+            rung.status, rung.detail = "failed", str(error)
+            return
+        except HarnessError:
+            if not self.findings.failures:
+                raise
+            rung.status, rung.detail = "not run", "training could not go on"  # the verdict stands
             return
         part = "" if whole else f"{dataset.num_nodes:,} nodes of "
         rung.cases, rung.detail = 1, f"{epochs} epochs on {part}{dataset.name}"

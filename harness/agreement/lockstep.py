@@ -1,11 +1,15 @@
 """Training a layer and the oracle side by side in float64, from one seed."""
 
+from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 
+from harness.agreement.blame import layers_work, training
 from harness.agreement.oracle import oracle
+from harness.agreement.trial import answer
 from harness.data.dataset import Dataset
 from harness.layers import SHORTCUTS, Implementation
 from harness.training.loop import Trainer
@@ -27,10 +31,17 @@ def lockstep(
     impl: Implementation, dataset: Dataset, settings: Settings, device: str
 ) -> tuple[int, float]:
     """The epochs trained, and the largest difference in validation loss."""
+
+    def layer(*arguments: Any) -> torch.Tensor:
+        with layers_work():
+            return answer(impl.layer, *arguments)["output"]
+
     epochs = EPOCHS if "target_rows" in impl.supports else EPOCHS_FOR_PLAIN_LAYERS
     epochs = min(epochs, settings.max_epochs)
     expected = _oracles_losses(dataset, settings.model_dump_json(), epochs)
-    difference = np.abs(_losses(impl, dataset, settings, epochs, device) - expected)
+    with training():
+        actual = _losses(replace(impl, layer=layer), dataset, settings, epochs, device)
+    difference = np.abs(actual - expected)
     return epochs, float(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max())
 
 

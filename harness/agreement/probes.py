@@ -200,7 +200,7 @@ def as_variant(rng: np.random.Generator, probe: Probe, attention: str) -> Probe:
         other = exact(rng.normal(size=weight.shape) * float(weight.abs().mean()))
         return probe.changed(attention=attention, weight_target=other, score_bias=None)
     if attention == "global":
-        return probe.changed(attention=attention) if probe.targets < 0 else probe
+        return probe.changed(attention=attention)
     return probe
 
 

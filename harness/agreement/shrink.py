@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from harness.agreement.blame import LayerError
 from harness.agreement.findings import Counterexample
 from harness.agreement.probes import Probe, at_kink, exact
-from harness.agreement.trial import LayerError, Trial
+from harness.agreement.trial import Trial
 
 SECONDS = 1.5
 # The axes of each of the layer's tensors, as n(odes), e(dges), i(nputs), h(eads) and f(eatures).
@@ -85,8 +87,9 @@ def _select(probe: Probe, axis: str, kept: Tensor) -> Probe:
 
 def counterexample(rung: str, trial: Trial, probe: Probe) -> Counterexample | None:
     for _ in range(20):  # a layer that draws random numbers can be right by chance
-        if not (gap := trial.gap(probe)).ok:
-            break
+        with suppress(LayerError):
+            if not (gap := trial.gap(probe)).ok:
+                break
     else:
         return None
     expected, actual = gap.expected, gap.actual

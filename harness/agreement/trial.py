@@ -1,16 +1,16 @@
 """One call of a layer on one probe, compared with the oracle."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from harness.agreement.blame import LayerError, call, layers_work
 from harness.agreement.oracle import solve
 from harness.agreement.probes import Probe
-from harness.errors import describe
-from harness.layers import users_line
 from impls.contract import Graph, Params
 
 LEARNED = ("weight", "weight_target", "att_target", "att_source", "score_bias")
@@ -18,10 +18,6 @@ MARGIN = 16  # how many times the float32 oracle's own error a layer may have
 FLOAT64_GAIN = 1e-5  # float64 must be this much closer; rounding alone would give 2e-9
 EPSILON = torch.finfo(torch.float32).eps
 Values = dict[str, Tensor]
-
-
-class LayerError(Exception):
-    """The layer gave no usable answer."""
 
 
 @dataclass
@@ -67,43 +63,19 @@ class Trial:
         if params.attention == "uniform" and self.layer is not _oracle:
             params.attention = "masked"  # to a layer, uniform attention is vectors of zeros
         x = _sparse(given["x"]) if probe.sparse and self.layer is not _oracle else given["x"]
-        try:
+        with nullcontext() if self.layer is _oracle else layers_work():
             with torch.set_grad_enabled(bool(learned)):
-                values = self._unpack(self.layer(x, graph, params), graph, probe)
+                values = answer(self.layer, x, graph, params)
             if learned:
                 values |= _gradients(values["output"], learned)
             # A GPU reports a kernel's error only when its result is fetched.
             values = {k: v.detach().to("cpu", torch.float64) for k, v in values.items()}
-        except LayerError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise LayerError(f"it raised {describe(error)}{users_line(error)}") from error
 
         after = {**vars(params), "x": given["x"], "edge_index": graph.edge_index}
         for name, before in tensors.items():
             now = after[name]
             if not isinstance(now, Tensor) or not torch.equal(now.to(before.device), before):
                 raise LayerError(f"it changed its input {name}; work on a copy")
-        return values
-
-    def _unpack(self, answer: Any, graph: Graph, probe: Probe) -> Values:
-        heads, features = probe.params.weight.shape[1:]
-        forms: dict[str, Any] = {
-            "output": ("nodes, heads, features", (graph.num_targets, heads, features))
-        }
-        if self.wants == "attention":
-            forms["attention"] = "edges, heads", (probe.edge_index.shape[1], heads)
-            if not isinstance(answer, tuple) or len(answer) != 2:
-                raise LayerError("it did not return (output, attention) when asked to")
-        values = dict(zip(forms, answer if len(forms) > 1 else [answer], strict=True))
-        for name, (meaning, shape) in forms.items():
-            value = values[name]
-            if not isinstance(value, Tensor) or not value.is_floating_point():
-                kind = value.dtype if isinstance(value, Tensor) else type(value).__name__
-                raise LayerError(f"it returned {kind}, not a floating-point tensor")
-            if value.shape != shape:
-                found = f"its {name} has shape {list(value.shape)}"
-                raise LayerError(f"{found}, but must be [{meaning}] = {list(shape)}")
         return values
 
     def gap(self, probe: Probe, actual: Values | None = None) -> Gap:
@@ -116,6 +88,31 @@ class Trial:
         if not gaps[0].ok:  # a wrong output explains wrong gradients
             return gaps[0]
         return max(gaps, key=lambda gap: gap.error / gap.tolerance)
+
+
+def answer(layer: Callable[..., Any], x: Any, graph: Graph, params: Params) -> Values:
+    """The layer's output, and its attention if that is asked for, in the contract's form."""
+    heads, features = params.weight.shape[1:]
+    forms: dict[str, Any] = {
+        "output": ("nodes, heads, features", (graph.num_targets, heads, features))
+    }
+    if params.return_attention:
+        forms["attention"] = "edges, heads", (graph.edge_index.shape[1], heads)
+    returned = call(layer, x, graph, params)
+    if len(forms) == 1:
+        returned = (returned,)
+    elif not isinstance(returned, tuple) or len(returned) != 2:
+        raise LayerError("it did not return (output, attention) when asked to")
+    values = dict(zip(forms, returned, strict=True))
+    for name, (meaning, shape) in forms.items():
+        value = values[name]
+        if not isinstance(value, Tensor) or not value.is_floating_point():
+            kind = value.dtype if isinstance(value, Tensor) else type(value).__name__
+            raise LayerError(f"it returned {kind}, not a floating-point tensor")
+        if value.shape != shape:
+            found = f"its {name} has shape {list(value.shape)}"
+            raise LayerError(f"{found}, but must be [{meaning}] = {list(shape)}")
+    return values
 
 
 def _learned(probe: Probe) -> list[str]:
