@@ -1,4 +1,5 @@
 import csv
+import importlib.util
 import os
 import subprocess
 import sys
@@ -16,12 +17,30 @@ from harness.training.recipe import load_recipe
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 EXAMPLE_GRAPH = str(ROOT / "examples/graph")
+HAS_DGL = importlib.util.find_spec("dgl") is not None
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "dgl: needs DGL, which has no build for some Pythons")
+
+
+def pytest_runtest_setup(item):
+    """Skips a test that is marked `dgl`, or has "dgl" as a parameter, where there is no DGL."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if not HAS_DGL and (item.get_closest_marker("dgl") or _names_dgl(list(parameters))):
+        pytest.skip("DGL is not installed")
+
+
+def _names_dgl(value):
+    if isinstance(value, list | tuple):
+        return any(map(_names_dgl, value))
+    return isinstance(value, str) and value == "dgl"
 
 
 def settings(name="paper", **changes):

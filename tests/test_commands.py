@@ -18,6 +18,7 @@ def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.dgl
 def test_a_whole_study_its_report_and_its_reuse(shell):
     output = shell("run", *QUICK, "--seeds", 2)
     assert "Yes. handwritten, pyg, dgl, dense and fused pass" in output
