@@ -27,12 +27,12 @@ def attention(
     """Train one run, which is the same as that seed in any study, and export its attention."""
     spec = impl and check_spec(impl)
 
+    from harness import naming
     from harness.conduct import Setting, summarise
     from harness.console import say
     from harness.reporting import attention_page, writer
     from harness.study import jobs
     from harness.study.pool import Pool
-    from harness.study.store import Store
 
     setting = Setting("attention", context)
     (chosen,) = setting.recipes([recipe])
@@ -44,8 +44,8 @@ def attention(
     if node is not None and node not in ids:
         raise InputError(f"there is no node {node!r}; the ids run from {ids[0]!r} to {ids[-1]!r}")
     study = setting.study_name(chosen.name, *chosen.changes, "attention", str(seed))
-    if Store(study).study():
-        raise InputError(f"reports/{study} belongs to a study; choose another --name")
+    author = naming.author("attention", setting.command(), data.fingerprint, [chosen])
+    folder = naming.claim(study, author, chosen=name is not None)
 
     with Pool(1, jobs.Shared(data, timeout=cli.TIMEOUT)) as pool:
         outcome = pool.submit(jobs.attention, spec, chosen.settings, seed).result()
@@ -56,8 +56,8 @@ def attention(
         return 1
     title = f"Attention on {data.name}: recipe {chosen.label}, seed {seed}"
     page, tables = attention_page.build(title, ids, node, *outcome.value)
-    files = writer.render("attention", page, command=setting.command(), notice=setting.notice)
-    summarise(page.answers, [], writer.write(study, files | tables))
+    files = writer.render("attention", page, command=author.command, notice=setting.notice)
+    summarise(page.answers, [], folder.write(files | tables))
     return 0
 
 

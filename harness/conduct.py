@@ -1,26 +1,25 @@
 """A study from start to finish, for the commands that run one: data, runs, report, exit status."""
 
-import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from typer import Context
 
+from harness import naming
 from harness.console import say
 from harness.data.dataset import Dataset
 from harness.data.load import load_dataset
 from harness.data.planetoid import NAMES
 from harness.errors import InputError
+from harness.repeating import command_line
 from harness.study.pool import warm_up
-from harness.study.request import Request, Wanted, shown
+from harness.study.request import Request, Wanted, legible, shown
 from harness.study.runner import run_study
 from harness.study.store import Results, Store, checked_name, default_name
 from harness.training.recipe import Recipe, load_recipe
-
-# These change where or how fast a study runs, but not what it finds.
-NOT_REPEATED = {"name", "data_dir", "jobs", "scheduler", "timeout", "retime"}
-ALWAYS_SPELLED = {"seeds", "against"}
 
 
 class Setting:
@@ -52,8 +51,11 @@ class Setting:
         self.dataset, self.notice = load_dataset(
             self.source, get("split"), folder, bool(get("directed"))
         )
+        self.dataset.name = legible(self.dataset.name)
         if self.notice:
             say(self.notice)
+        if self.dataset.unused:
+            say(f"Not used: {'; '.join(self.dataset.unused)}.")
         return self.dataset
 
     def study_name(self, *parts: str) -> str:
@@ -61,7 +63,12 @@ class Setting:
         if name and self.notice:  # or it would replace the public-split study of that name
             kept = Store(name).study()
             return f"{name}-random" if kept and kept.data["split"] == "public" else name
-        return name or default_name(dataset.name, dataset.split_name, *parts)
+        data = [dataset.name]
+        if not dataset.published and dataset.name.lower() in NAMES:
+            data.insert(0, "own")
+        if self.options.get("directed"):
+            data.append("directed")
+        return name or default_name(*data, dataset.split_name, *parts)
 
     def request(self, wanted: list[Wanted], *name: str, **rest: Any) -> Request:
         passed = ("seeds", "margin", "device", "jobs", "timeout", "scheduler", "retime")
@@ -73,30 +80,34 @@ class Setting:
             self.dataset,
             self.notice,
             wanted,
+            name_is_chosen=self.options["name"] is not None,
             **rest,
         )
 
     def command(self) -> str:
         """The command that repeats this study, wherever it is run."""
-        words = ["python", "-m", f"harness.{self.kind}"]
         options = self.options | ({"split": "random"} if self.notice else {})
-        for option in self.context.command.params:
-            name, value = str(option.name), options.get(str(option.name))
-            implied = value == option.default and name not in ALWAYS_SPELLED
-            if name in NOT_REPEATED or not value or implied:
-                continue
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [option.opts[0]] if each is True else [option.opts[0], shown(str(each))]
-        return shlex.join(words)
+        return command_line(self.kind, self.context.command.params, options)
 
 
 def conduct(request: Request) -> int:
-    store = Store(request.name)
-    say(f"Study {request.name}.")
-    with store.locked(say):
+    recipes = [wanted.recipe for wanted in request.wanted if wanted.role in naming.ASKED_FOR]
+    author = naming.author(request.kind, request.command, request.dataset.fingerprint, recipes)
+    claim = partial(naming.claim, request.name, author, request.name_is_chosen)
+    while True:
+        store = Store(claim().name)
+        taken = f", as {request.name} is another's name" if store.name != request.name else ""
+        say(f"Study {store.name}{taken}.")
+        with store.locked(say):
+            if claim().name == store.name:  # or the command that held the lock has taken it
+                return _carry_out(replace(request, name=store.name), store)
+
+
+def _carry_out(request: Request, store: Store) -> int:
+    with store.revising():
         run_study(request, store)
-        results = store.load()
-        publish(store, results)
+    results = store.load()
+    publish(store, results)
     missing = [
         s for s in request.named if all(a.not_run for a in results.study.arms if a.impl == shown(s))
     ]
@@ -106,8 +117,9 @@ def conduct(request: Request) -> int:
 def publish(store: Store, results: Results) -> None:
     from harness.reporting import page, writer
 
+    folder = naming.folder_for(store, results.study)
     built, files = writer.build(results)
-    path = writer.write(store.name, files)
+    path = folder.write(files)
     lines = [f"Failed: {line}" for line in page.failures(results)]
     lines += [f"Not run: {line}" for line in page.not_run(results)]
     if store.damaged:
@@ -126,8 +138,8 @@ def summarise(answers: dict[str, str], remarks: list[str], report: Path) -> None
 
 
 def _failed(results: Results) -> bool:
-    from harness.reporting import agreement, page
+    from harness.reporting import page
 
-    return bool(page.failures(results)) or not all(
-        f.passed for f in agreement.collect(results).values()
-    )
+    checks = [results.agreements.get(arm.agreement_key) for arm in results.study.arms]
+    passed = all(check.findings and check.findings.passed for check in checks if check)
+    return bool(page.failures(results)) or not passed

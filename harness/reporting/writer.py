@@ -1,8 +1,7 @@
-"""From stored results to reports/NAME/."""
+"""From stored results to the files of a report."""
 
 import re
 import textwrap
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,7 +10,7 @@ from harness.reporting import benchmark_page, explain_page, faults_page, run_pag
 from harness.reporting import markdown as md
 from harness.reporting import page as shared
 from harness.reporting.page import Page
-from harness.study.store import Results, write_whole
+from harness.study.store import Results
 
 PAGES = {
     "run": run_page,
@@ -19,7 +18,6 @@ PAGES = {
     "faults": faults_page,
     "benchmark": benchmark_page,
 }
-PLOTS = ("seeds", "curves", "timing", "effects", "scaling", "entropy", "neighbourhood")
 
 
 def _paragraph(words: str, indent: str = "") -> str:
@@ -72,13 +70,3 @@ def build(results: Results) -> tuple[Page, dict[str, bytes]]:
         environments=shared.environments(results),
     )
     return page, files | {"runs.csv": shared.runs_csv(results)}
-
-
-def write(name: str, files: dict[str, bytes]) -> Path:
-    folder = Path("reports", name)
-    folder.mkdir(parents=True, exist_ok=True)
-    for file, content in files.items():
-        write_whole(folder / file, content)
-    for outdated in {f"{plot}.png" for plot in PLOTS} - files.keys():
-        (folder / outdated).unlink(missing_ok=True)
-    return folder / "README.md"

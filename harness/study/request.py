@@ -1,5 +1,6 @@
 """What a command asks for, before anything has been checked against the layers or the store."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Request:
     jobs: int | None = None
     timeout: float = 4 * 3600
     scheduler: str | None = None
+    name_is_chosen: bool = False  # by the user, and not made from the data and recipes
 
     @property
     def specs(self) -> list[str]:
@@ -46,7 +48,17 @@ class Request:
 
 
 def shown(path: str) -> str:
-    """A path as it is stored and reported: never with the folders above the working one."""
+    """A path as it is stored and reported."""
+    return legible(without_parents(path))
+
+
+def legible(name: str) -> str:
+    """A file's name as text: bytes that are not UTF-8 are spelled out."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def without_parents(path: str) -> str:
+    """Never with the folders above the working one."""
     given = Path(path)
     if not given.is_absolute():
         return path

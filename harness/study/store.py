@@ -1,5 +1,6 @@
 """results/NAME/: study.json, and one append-only file of JSON lines for each kind of record."""
 
+import errno
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import BaseModel
 
 from harness.errors import InputError, suggest
@@ -20,6 +21,7 @@ R = TypeVar("R", bound=Record)
 M = TypeVar("M", bound=BaseModel)
 FILES = {Run: "runs.jsonl", Agreement: "agreement.jsonl", Timing: "timing.jsonl"}
 SHIPPED = "reference-"
+NO_LOCKS = {errno.ENOLCK, errno.EOPNOTSUPP}  # as on NFS without its lock daemon
 
 
 @dataclass
@@ -49,9 +51,14 @@ def checked_name(name: str) -> str:
     return name
 
 
+def is_reference(name: str) -> bool:
+    return name.lower().startswith(SHIPPED)
+
+
 def default_name(*parts: str) -> str:
-    name = re.sub(r"[^\w.+=]+", "-", "-".join(parts))[:100].strip("-.+=")
-    return f"own-{name}" if name.startswith(SHIPPED) else name
+    name = re.sub(r"[^\w.+=]+", "-", "-".join(parts))[:100]
+    name = name.encode()[:200].decode(errors="ignore").strip("-.+=")  # file systems count bytes
+    return f"own-{name}" if is_reference(name) else name
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -67,11 +74,20 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _acquire(lock: BaseFileLock, announce_wait: Callable[[], None]) -> None:
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        announce_wait()
+        lock.acquire()
+
+
 class Store:
     def __init__(self, name: str, root: Path = Path()) -> None:
         self.name = checked_name(name)
         self.folder = root / "results" / name
         self.damaged: set[str] = set()  # where the lines that could not be read are
+        self._revision: list[Study] | None = None  # what is saved while a finished study shows
 
     @classmethod
     def named(cls, name: str) -> "Store":
@@ -83,23 +99,60 @@ class Store:
             else cls(name)
         )
 
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "study.json").exists()
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether it came with the repository. One that was computed here has its salt."""
+        return is_reference(self.name) and self.exists and not (self.folder / ".salt").exists()
+
+    def foreign_file(self) -> Path | None:
+        """A file with one of our names, in a folder where nothing is a study's."""
+        if self.study() or any(self._records(kind) for kind in FILES):
+            return None
+        paths = [self.folder / name for name in ("study.json", *FILES.values())]
+        return next((path for path in paths if path.exists()), None)
+
     @contextmanager
     def locked(self, say: Callable[[str], None]) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / ".lock")
+        waiting = f"Waiting for another command that is using the study {self.name}."
+        lock: BaseFileLock = FileLock(self.folder / ".lock")
         try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            say(f"Waiting for another command that is using the study {self.name}.")
-            lock.acquire()
+            _acquire(lock, lambda: say(waiting))
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
+            # The file's existence is the lock, so one killed on another machine leaves it behind.
+            lock = SoftFileLock(self.folder / ".busy")
+            _acquire(lock, lambda: say(f"{waiting} If there is none, delete {lock.lock_file}."))
         try:
             yield
         finally:
             lock.release()
 
+    @contextmanager
+    def revising(self) -> Iterator[None]:
+        """A finished study goes on showing until this block ends well. Any other yields at once."""
+        unfinished = self.folder / ".unfinished"
+        revision: list[Study] = []
+        if self.study() and not unfinished.exists():
+            self._revision = revision
+        else:
+            unfinished.touch()
+        try:
+            yield
+        finally:
+            self._revision = None
+        if revision:
+            self.save(revision[-1])
+        unfinished.unlink(missing_ok=True)
+
     def salt(self) -> str:
         """Goes into the keys of a shipped study, so that a clone never reuses its records."""
-        if not self.name.startswith(SHIPPED):
+        if not is_reference(self.name):
             return ""
         if not (path := self.folder / ".salt").exists():
             write_whole(path, secrets.token_hex(8).encode())
@@ -116,6 +169,9 @@ class Store:
             os.fsync(file.fileno())
 
     def save(self, study: Study) -> None:
+        if self._revision is not None:
+            self._revision.append(study)
+            return
         write_whole(self.folder / "study.json", study.model_dump_json(indent=1).encode() + b"\n")
 
     def study(self) -> Study | None:
