@@ -227,7 +227,7 @@ def test_a_given_split(tmp_path):
             EDGES,
             r"line 3: node '7' is in the val split but has no label",
         ),
-        (",id,label,a\n0,p,x,1\n", EDGES, r"line 2: column 1 holds '0' but has no name"),
+        ("id,,label,a\np,0,x,1\n", EDGES, r"line 2: column 2 holds '0' but has no name"),
         ("id,label,a,A\n", EDGES, r"'a' appears twice"),
         ("id,label,a\n", EDGES, r"has no nodes"),
         (NODES + "s,Red,1,1\nt,red.,1,1\n", EDGES, r"line 8: the label 'red.' is nearly 'Red'"),

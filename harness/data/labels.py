@@ -1,35 +1,143 @@
-"""Class numbers from labels, whatever file they came from."""
+"""Classes from labels, whatever file they came from."""
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 
+from harness.data.cells import MAYBE_A_NAME, MISSING, NEVER_A_NAME, number
 from harness.errors import InputError
 
+Place = Callable[[int], str]  # where a node is in its file
+Quoted = Callable[[set[int]], set[int]]  # which of these nodes have their label in quotes
 
-def class_numbers(labels: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
-    """In order of first appearance, so that spelling cannot matter. No label gives -1.
-
-    Empty text, a negative number or NaN is no label. `place` says where a node is in its file.
-    """
-    is_text = labels.dtype.kind in "UT"
-    nodes = np.flatnonzero(labels != "" if is_text else labels >= 0)
-    _, first, classes = np.unique(labels[nodes], return_index=True, return_inverse=True)
-    if is_text:
-        _refuse_look_alikes({str(labels[node]): node for node in np.sort(nodes[first])}, place)
-    numbers = np.full(len(labels), -1)
-    numbers[nodes] = first.argsort().argsort()[classes]
-    return numbers
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+WHOLE = re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.0*|,00?)?|\d([.,]\d+)?e\+[01]\d)", re.IGNORECASE)
+STAND_IN = re.compile(r"-(1|9+|100)")  # for no label
+SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+!|NAME\?)")
 
 
-def _refuse_look_alikes(first_nodes: dict[str, int], place: Callable[[int], str]) -> None:
+class Classes(NamedTuple):
+    """Numbered in order of first appearance, so that spelling cannot matter."""
+
+    numbers: np.ndarray  # each node's; -1 for no label
+    names: list[str]
+
+
+def classes_of_numbers(labels: np.ndarray) -> Classes:
+    """NaN or a negative number is no label, unless the labels are just -1 and 1."""
+    values = np.unique(labels[~np.isnan(labels)])
+    if values.tolist() != [-1, 1]:
+        values = values[values >= 0]
+    names = {value: str(value).removesuffix(".0") for value in values.tolist()}
+    return _numbered([names.get(value, "") for value in labels.tolist()])
+
+
+def classes_of_text(labels: list[str], place: Place, quoted: Quoted = lambda _: set()) -> Classes:
+    """Reads 1.0 as 1, and NA, -1 and their like as no label where the file shows that they are."""
+    spellings = _first_nodes(labels)
+    for label, node in spellings.items():
+        if SPREADSHEET_ERROR.fullmatch(label):
+            raise InputError(f"{place(node)}: the label {label!r} is a spreadsheet's error")
+    names = {label: _name(label) for label in spellings if label.lower() not in NEVER_A_NAME}
+    has_blanks = len(names) < len(spellings)
+    present = {label: name for label, name in names.items() if label.lower() not in MISSING}
+
+    if present and all(map(NUMBER.fullmatch, present)):
+        values = set(present.values())
+        if values == {"-1", "0", "1"} and not has_blanks:
+            label = next(label for label, name in present.items() if name == "-1")
+            raise _ambiguous(place(spellings[label]), label)
+        stand_ins = _stand_ins(values)
+        names = {label: name for label, name in present.items() if name not in stand_ins}
+    else:
+        labels = _without_bare_missing(labels, spellings, has_blanks, place, quoted)
+    classes = _numbered([names.get(label, "") for label in labels])
+    _refuse_look_alikes(classes, place)
+    return classes
+
+
+def _first_nodes(labels: list[str]) -> dict[str, int]:
+    first: dict[str, int] = {}
+    for node, label in enumerate(labels):
+        first.setdefault(label, node)
+    return first
+
+
+def _name(label: str) -> str:
+    """One spelling for a whole number. With a leading zero, as in 007, it is a code."""
+    if WHOLE.fullmatch(label) and number(label).is_integer():
+        return str(int(number(label)))
+    return label
+
+
+def _stand_ins(values: set[str]) -> set[str]:
+    """The numbers that mean no label. On a scale such as -2 to 2, or in -1 and 1, none does."""
+    negative = {value for value in values if value.startswith("-")}
+    if values == {"-1", "0", "1"} or len(values - negative) < 2:
+        return {value for value in negative if STAND_IN.fullmatch(value)} - {"-1"}
+    return negative if all(map(STAND_IN.fullmatch, negative)) else set()
+
+
+def _without_bare_missing(
+    labels: list[str], spellings: dict[str, int], has_blanks: bool, place: Place, quoted: Quoted
+) -> list[str]:
+    """Among names, NA may be North America or R's missing value. The file has to show which."""
+    doubtful = {label for label in spellings if label.lower() in MAYBE_A_NAME}
+    if "+" in spellings:
+        doubtful.discard("-")
+    if not doubtful:
+        return labels
+    others = [
+        label for label in spellings if label not in doubtful and label.lower() not in NEVER_A_NAME
+    ]
+    suspects = {node for node, label in enumerate(labels) if label in doubtful}
+    witnesses = {spellings[label] for label in others}
+    in_quotes = quoted(suspects | witnesses)
+    bare = suspects - in_quotes
+    if witnesses <= in_quotes:  # as R writes: every name is in quotes
+        return ["" if node in bare else label for node, label in enumerate(labels)]
+    for node in sorted(bare):
+        if labels[node] != "NA" or not (has_blanks or _are_codes(others)):
+            raise _ambiguous(place(node), labels[node])
+    return labels
+
+
+def _are_codes(labels: Collection[str]) -> bool:
+    """Like those of countries and continents."""
+    return all(re.fullmatch("[A-Z]{2}", label) for label in labels)
+
+
+def _ambiguous(place: str, label: str) -> InputError:
+    return InputError(
+        f"{place}: the label {label!r} could be a class or mean no label; leave it empty "
+        "if it is no label, or rename it if it is a class"
+    )
+
+
+def _numbered(labels: list[str]) -> Classes:
+    names = [name for name in dict.fromkeys(labels) if name]
+    numbers = {"": -1} | {name: index for index, name in enumerate(names)}
+    return Classes(np.array([numbers[label] for label in labels], np.int64), names)
+
+
+def _refuse_look_alikes(classes: Classes, place: Place) -> None:
     """`Red` beside `red` may be a slip or a class, and a wrong guess would change the result."""
     spellings: dict[str, str] = {}
-    for label, node in first_nodes.items():
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-        if (other := spellings.setdefault(plain, label)) != label:
+    for index, name in enumerate(classes.names):
+        if (other := spellings.setdefault(_plain(name), name)) != name:
+            node = int(np.argmax(classes.numbers == index))
             raise InputError(
-                f"{place(node)}: the label {label!r} is nearly {other!r}; spell them alike "
+                f"{place(node)}: the label {name!r} is nearly {other!r}; spell them alike "
                 "if they are one class, or rename one if they are two"
             )
+
+
+def _plain(name: str) -> str:
+    if NUMBER.fullmatch(name) and not name.isdigit():
+        return repr(number(name)).removesuffix(".0")
+    text = unicodedata.normalize("NFKC", name).casefold()
+    visible = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
+    return " ".join(visible.strip("\"'").split()).rstrip(".")

@@ -3,7 +3,7 @@
 Labels take no part. Dense and sparse storage of the same features give the same numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -80,6 +80,7 @@ def _with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 def _nonzeros(x: Features) -> Iterator[np.ndarray]:
     """Each column's non-zero values, in float64."""
+    columns: Iterable[np.ndarray]
     if sparse.issparse(x):
         by_column = x.tocsc()
         columns = np.split(by_column.data, by_column.indptr[1:-1])
