@@ -235,3 +235,9 @@ def test_an_outlier_is_shown_and_labelled_but_squashes_nothing():
     assert main.get_xlim() == pytest.approx((81.9, 84.1))
     assert left[0].get_xlim()[0] < 48.6
     assert [text.get_text() for text in left[0].texts] == ["mean 49.00 ± 0.26"]
+
+
+def test_a_row_with_one_bad_seed_is_not_split_from_its_mean():
+    stored = results([65.2, 94.2, 95.9])
+    low, high = draw_seeds(stored.study, samples(stored)).axes[-1].get_xlim()
+    assert low < 65.2 < 95.9 < high

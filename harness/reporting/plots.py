@@ -89,9 +89,12 @@ def _main_range(study: Study, group: list[Sample]) -> tuple[float, float]:
     cut = np.median(best.accuracies) - max(OUTLYING_POINTS, OUTLYING_SDS * spread)
     values = [value for sample in group for value in sample.accuracies]
     near = [value for value in values if value >= cut] + _band(study, group)
+    for sample in group:
+        if len(sample.scores) > 1 and np.median(sample.accuracies) >= cut:
+            near += [sample.mean.low, sample.mean.high]
     low, high = min(near), max(near + _unbeaten(study, group))
     if low - min(values) <= max(OUTLYING_POINTS, high - low):
-        low = min(values)
+        low = min(low, *values)
     pad = max(0.05 * (high - low), 0.1)
     return low - pad, high + pad
 
@@ -110,6 +113,7 @@ def _frame_outliers(axes: Any, group: list[Sample], lowest: float, edge: float) 
                 textcoords="offset points",
                 va="center",
                 size=8,
+                backgroundcolor="white",
             ).set_in_layout(False)
     axes.set_zorder(1)  # so that these labels lie over the main panel
 
