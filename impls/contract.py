@@ -61,6 +61,15 @@ class Params:
     attention: str = "masked"
     return_attention: bool = False
 
+    def require(self, *kinds: str) -> None:
+        """Refuse any other attention, which a layer would otherwise compute as one of these."""
+        if self.attention not in kinds:
+            raise ValueError(f"this layer computes {' or '.join(kinds)}, not {self.attention!r}")
+        if self.attention == "v2" and (self.weight_target is None or self.score_bias is not None):
+            raise ValueError("v2 needs weight_target, and takes no score_bias")
+        if self.attention != "v2" and self.weight_target is not None:
+            raise ValueError("weight_target is for v2 only")
+
 
 def declare(*capabilities: str, **attributes: Any) -> Callable[[Layer], Layer]:
     """Set a layer's `supports`, and optional attributes such as `stock`."""

@@ -18,6 +18,7 @@ def _pick(per_node: Tensor, nodes: Tensor) -> Tensor:
 
 
 def _attend(x: Tensor | SparseRows, graph: Graph, params: Params, *, shortcuts: bool) -> Output:
+    params.require("masked", "v2", "global")
     z, slope = project(x, params.weight), params.negative_slope  # Wh: [nodes, heads, features]
     values = z if params.value_keep is None else z * params.value_keep
     if params.weight_target is not None:

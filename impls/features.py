@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear
 
-from impls.kernels.jit import FLOATS, array, call, empty
+from impls.kernels.inputs import FLOATS
+from impls.kernels.jit import array, call, empty
 from impls.kernels.sparse import Pattern, Rows, multiply
 
 
@@ -132,6 +133,6 @@ def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
         return _SparseProjection.apply(x, weight)
     if x.dim() == 3:
         return torch.einsum("nhi,ihf->nhf", x, weight)
-    if x.is_cpu and x.dtype == weight.dtype in FLOATS:
+    if x.is_cpu and x.dtype in FLOATS and x.dtype == weight.dtype:
         return _DenseProjection.apply(x, weight)
     return (x @ weight.flatten(1)).unflatten(1, weight.shape[1:])

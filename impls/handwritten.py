@@ -68,4 +68,5 @@ _attention = Attention()
     "cuda",
 )
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
+    params.require("masked", "v2")
     return _attention(x, graph, params)

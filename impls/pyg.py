@@ -29,6 +29,7 @@ def _tensors(x: Tensor | SparseRows, params: Params) -> dict[str, Tensor]:
 
 @declare("sparse_features", "target_rows", "return_attention", "v2", "float64", "cuda")
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
+    params.require("masked", "v2")
     conv = _module(params.attention == "v2", *params.weight.shape, params.negative_slope)
     whole = isinstance(x, Tensor) and graph.num_targets == graph.num_nodes
     inputs = x if whole else (x, x[: graph.num_targets]), graph.edge_index

@@ -144,7 +144,7 @@ def test_fused_refuses_what_its_kernels_would_misread():
     probe = probes.drawn(np.random.default_rng(0), "", "directed", 6, 3, 2, 3)
     with pytest.raises(IndexError):
         fused.layer(probe.x, Graph(probe.edge_index + 1, 6), probe.params)
-    with pytest.raises(ValueError, match="projected x"):
+    with pytest.raises(ValueError, match="source must be"):
         fused.layer(probe.x[:5], probe.graph, probe.params)
     with pytest.raises(ValueError, match="keep"):
         fused.layer(probe.x, probe.graph, replace(probe.params, keep=torch.ones(1, 2).double()))

@@ -4,6 +4,8 @@ With z = W x, edge e from j to i has alpha[e] = softmax_i(LeakyReLU(t[i] + s[j])
 t = att_target . z and s = att_source . z, and out[i] = sum_e alpha[e] keep[e] z[j].
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
@@ -30,6 +32,11 @@ def _dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
             for f in range(end - features, end, NARROW):
                 part = part + load(a, i + f, end - f, NARROW) * load(b, j + f, end - f, NARROW)
         out[np.uint64(k), np.uint64(h)] = totals(part)
+
+
+@inlined
+def leaky_relu(lanes: Any, slope: float) -> Any:
+    return if_above(lanes, 0, lanes, lanes * slope)
 
 
 @kernel
@@ -65,13 +72,30 @@ def attend(
             top = load(t, 0, 0, NARROW) - np.inf
             for e in edges:
                 fetch_ahead(s, sources, e)
-                raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
-                score = if_above(raw, 0, raw, raw * slope)
+                score = leaky_relu(own + load(s, at(sources, e) * heads + h, count, NARROW), slope)
                 top = if_above(score, top, score, top)
             for e in edges:
                 raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
-                store(kept, e * heads + h, count, if_above(raw, 0, raw, raw * slope) - top)
+                store(kept, e * heads + h, count, leaky_relu(raw, slope) - top)
+    normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, kept, out)
 
+
+@inlined
+def normalise_and_sum(
+    bounds: ndarray,
+    block: int,
+    starts: ndarray,
+    sources: ndarray,
+    slots: ndarray,
+    keep: ndarray,
+    values: ndarray,
+    alpha: ndarray,
+    kept: ndarray,
+    out: ndarray,
+) -> None:
+    """All that follows the scores, which come in `kept`, less each target's largest."""
+    heads = alpha.shape[1]
+    targets = range(bounds[block], bounds[block + 1])
     # One flat sweep keeps every lane of exp busy, however few the heads.
     first, last = starts[bounds[block]] * heads, starts[bounds[block + 1]] * heads
     for k in range(first, last, WIDE):
@@ -101,15 +125,16 @@ def edge_gradients(
     block: int,
     starts: ndarray,
     sources: ndarray,
-    t: ndarray,
-    s: ndarray,
+    t: ndarray | None,  # None for GATv2, whose LeakyReLU lies further back; s and d_t likewise
+    s: Any,
     slope: float,
     values: ndarray,
     alpha: ndarray,
     kept: ndarray,
     d_out: ndarray,
+    d_alpha: ndarray | None,  # if the attention itself was used
     d_raw: ndarray,
-    d_t: ndarray,
+    d_t: Any,
 ) -> None:
     """d_raw[e] = LeakyReLU' (kept g - alpha sum_i(kept g)), with g[e] = d_out[i] . values[j]."""
     heads = alpha.shape[1]
@@ -117,26 +142,42 @@ def edge_gradients(
     for i in targets:
         for e in range(at(starts, i), at(starts, i + 1)):
             fetch_ahead(values, sources, e)
-            fetch_ahead(s, sources, e)
+            if t is not None:
+                fetch_ahead(s, sources, e)
             _dots(d_out, i, values, at(sources, e), d_raw, e)
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
             edges = range(at(starts, i), at(starts, i + 1))
-            own = load(t, i * heads + h, count, NARROW)
-            mean = d_own = load(t, 0, 0, NARROW)
+            mean = own = d_own = load(alpha, 0, 0, NARROW)
+            if t is not None:
+                own = load(t, i * heads + h, count, NARROW)
             for e in edges:
                 k = e * heads + h
-                mean = mean + load(kept, k, count, NARROW) * load(d_raw, k, count, NARROW)
+                pull = load(kept, k, count, NARROW) * load(d_raw, k, count, NARROW)
+                mean = mean + pull
+                if t is None:
+                    # Stored, so rounded as in the mean: a saturated softmax then cancels exactly.
+                    # GATv2's vector would magnify the rest that a fused multiply-add leaves.
+                    store(d_raw, k, count, pull)
+                if d_alpha is not None:
+                    mean = mean + load(alpha, k, count, NARROW) * load(d_alpha, k, count, NARROW)
             for e in edges:
                 k = e * heads + h
-                d_score = load(kept, k, count, NARROW) * load(d_raw, k, count, NARROW)
-                d_score = d_score - load(alpha, k, count, NARROW) * mean
-                raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
-                d_score = if_above(raw, 0, d_score, d_score * slope)
-                d_own = d_own + d_score
+                d_score = load(d_raw, k, count, NARROW)
+                if t is not None:
+                    d_score = load(kept, k, count, NARROW) * d_score
+                weight = load(alpha, k, count, NARROW)
+                d_score = d_score - weight * mean
+                if d_alpha is not None:
+                    d_score = d_score + weight * load(d_alpha, k, count, NARROW)
+                if t is not None:
+                    raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
+                    d_score = if_above(raw, 0, d_score, d_score * slope)
+                    d_own = d_own + d_score
                 store(d_raw, k, count, d_score)
-            store(d_t, i * heads + h, count, d_own)
+            if t is not None:
+                store(d_t, i * heads + h, count, d_own)
 
 
 @kernel

@@ -14,8 +14,6 @@ import torch
 
 from impls.kernels.cache import KernelCache
 
-FLOATS = torch.float32, torch.float64
-
 tape: ContextVar[list[Callable[[], Any]] | None] = ContextVar("tape", default=None)
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
 

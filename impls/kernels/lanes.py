@@ -98,6 +98,19 @@ def store(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def add_to(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+    """Add the first `count` lanes to what the array holds."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind, count = values[3].type, values[2]
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        held = _masked(builder, "load", lanes, count, [address], [_constant(kind, 0)])
+        _masked(builder, "store", lanes, count, [builder.fadd(held, values[3]), address], [])
+
+    return types.none(array, offset, types.intp, lanes), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for the cache line at an offset, without waiting for it."""
 

@@ -1,0 +1,1 @@
+"""Attention on NVIDIA GPUs. Only a CUDA tensor brings this in, and with it Triton."""
