@@ -1,7 +1,9 @@
 """The one training loop. It never reads a test label."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +11,11 @@ from torch.optim.adam import adam
 
 from harness.data.dataset import Dataset
 from harness.layers import Implementation
-from harness.training.loss import cross_entropy
-from harness.training.masks import SharedMasks
+from harness.training.loss import CrossEntropy
+from harness.training.masks import SharedMasks, shared_masks
 from harness.training.model import Model
 from harness.training.recipe import Settings
-from harness.training.replay import Replay
+from harness.training.replay import replayed
 from harness.training.stopping import Stopping
 
 
@@ -33,21 +35,23 @@ class Trainer:
         seed: int,
         dtype: torch.dtype = torch.float32,
         device: str = "cpu",
-        masks: type[SharedMasks] = SharedMasks,
+        masks: Callable[[int, torch.dtype, str], SharedMasks] = shared_masks,
     ) -> None:
         self.settings, self.split, self.steps = settings, dataset.split(seed), 0
         self.model = Model(impl, dataset, settings, masks(seed, dtype, device))
         self._train, self._val = (
-            (self.model.field(nodes), dataset.labels[nodes])
+            (self.model.field(nodes), CrossEntropy(dataset.labels[nodes], device))
             for nodes in (self.split.train, self.split.val)
         )
         parameters = self.model.parameters
         self._means = [torch.zeros_like(tensor) for tensor in parameters]
         self._squares = [torch.zeros_like(tensor) for tensor in parameters]
         self._counts = [torch.zeros((), device=device) for _ in parameters]
-        replays = "replay" in impl.supports and device == "cpu"
-        self._run_step = Replay(self._step) if replays else self._step
-        self._run_validation = Replay(self._validation) if replays else self._validation
+        self._run_step: Callable[[], Any] = self._step
+        self._run_validation: Callable[[], Any] = self._validation
+        if "replay" in impl.supports:
+            self._run_step = replayed(self._step, device)
+            self._run_validation = replayed(self._validation, device)
 
     def step(self) -> None:
         self._run_step()
@@ -64,10 +68,10 @@ class Trainer:
         return self.validate()
 
     def _step(self) -> None:
-        field, labels = self._train
+        field, cross_entropy = self._train
         parameters = self.model.parameters
         logits = self.model.logits(field, training=True)
-        _, d_logits = cross_entropy(logits, labels)
+        _, d_logits = cross_entropy(logits)
         gradients = torch.autograd.grad(logits, parameters, d_logits, materialize_grads=True)
         with torch.no_grad():  # torch's Adam, without the Optimizer class and its cost per call
             adam(
@@ -87,10 +91,10 @@ class Trainer:
                 weight_decay=self.settings.weight_decay,
             )
 
-    def _validation(self) -> np.ndarray:
-        field, labels = self._val
+    def _validation(self) -> np.ndarray | torch.Tensor:
+        field, cross_entropy = self._val
         with torch.no_grad():
-            return cross_entropy(self.model.logits(field), labels)[0]
+            return cross_entropy(self.model.logits(field))[0]
 
     def fit(self) -> History:
         """Train until the recipe stops, and leave the model with the kept weights."""

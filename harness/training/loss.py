@@ -1,4 +1,4 @@
-"""Accuracy, mean cross-entropy and its gradient, in one kernel."""
+"""Accuracy, mean cross-entropy and its gradient. On the CPU, one kernel gives all three."""
 
 import math
 
@@ -10,14 +10,34 @@ from impls.kernels.jit import array, call, kernel
 from impls.kernels.lanes import NARROW, WIDE, at, exp, load, store
 
 
-def cross_entropy(logits: Tensor, labels: np.ndarray) -> tuple[np.ndarray, Tensor]:
-    """[accuracy in percent, loss], and the loss's gradient by the logits."""
-    if logits.dim() != 2 or len(logits) != len(labels) or logits.shape[1] <= labels.max():
-        raise ValueError(f"{len(labels)} nodes got class scores of shape {tuple(logits.shape)}")
-    values = array(logits)
-    scores, scratch, gradient = np.empty(2), np.empty_like(values), np.empty_like(values)
-    call(_cross_entropy, values, labels, scratch, scores, gradient)
-    return scores, torch.from_numpy(gradient).to(logits.device)
+class CrossEntropy:
+    """Against one set of labels, on the device that the logits are on."""
+
+    def __init__(self, labels: np.ndarray, device: str) -> None:
+        self._labels, self._classes = labels, labels.max() + 1
+        self._on_device = torch.as_tensor(labels, device=device)[:, None]
+
+    def __call__(self, logits: Tensor) -> tuple[np.ndarray | Tensor, Tensor]:
+        """[accuracy in percent, loss], and the loss's gradient by the logits."""
+        nodes = len(self._labels)
+        if logits.dim() != 2 or len(logits) != nodes or logits.shape[1] < self._classes:
+            raise ValueError(f"{nodes} nodes got class scores of shape {tuple(logits.shape)}")
+        if not logits.is_cpu:
+            return in_torch(logits.detach(), self._on_device)
+        values = array(logits)
+        scores, scratch, gradient = np.empty(2), np.empty_like(values), np.empty_like(values)
+        call(_cross_entropy, values, self._labels, scratch, scores, gradient)
+        return scores, torch.from_numpy(gradient)
+
+
+def in_torch(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """The same for any device. `labels` is [nodes, 1]."""
+    logarithms = logits.log_softmax(1)
+    correct = (logits.argmax(1, keepdim=True) == labels).sum(dtype=torch.float64)
+    loss = -logarithms.gather(1, labels).mean(dtype=torch.float64)
+    is_label = labels == torch.arange(logits.shape[1], device=logits.device)
+    gradient = (logarithms.exp() - is_label.to(logits.dtype)) / len(labels)
+    return torch.stack([100 * correct / len(labels), loss]), gradient
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""Record a computation once, then repeat only its arithmetic, as a CUDA graph does.
+"""Record a computation once, then repeat only its arithmetic.
 
 On Cora, two thirds of a `fused` epoch would otherwise go to Python, autograd and allocation.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -24,9 +24,37 @@ _DIRECT: dict[Any, Any] = {
 }
 
 
-class Replay(Generic[T]):
+def replayed(function: Callable[[], T], device: str) -> Callable[[], T]:
     """Stands in for a function whose inputs are changed in place and whose steps never vary."""
+    return _Tape(function) if device == "cpu" else _CudaGraph(function, device)
 
+
+class _CudaGraph(Generic[T]):
+    """The first call is plain, so that compiling and preparing are over before the recording."""
+
+    def __init__(self, function: Callable[[], T], device: str) -> None:
+        self._function, self._device, self._calls = function, device, 0
+        self._graph = torch.cuda.CUDAGraph()
+
+    def __call__(self) -> T:
+        self._calls += 1
+        if self._calls == 1:
+            return self._function()
+        with torch.cuda.device(self._device):
+            if self._calls == 2:
+                with torch.cuda.graph(self._graph, stream=_recording_stream(self._device)):
+                    self._result: T = self._function()
+            self._graph.replay()
+        return self._result
+
+
+@cache
+def _recording_stream(device: str) -> torch.cuda.Stream:
+    """One for each device: cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(device)
+
+
+class _Tape(Generic[T]):
     def __init__(self, function: Callable[[], T]) -> None:
         self._function: Callable[[], T] | None = function
         self._calls: list[Callable[[], Any]] = []
@@ -64,7 +92,7 @@ class _Recorder(TorchDispatchMode):
         if op._schema.is_mutable and torch.Tag.inplace_view not in op.tags:
             self._calls.append(partial(op, *args, **kwargs))
         elif not isinstance(result, Tensor) or op._schema.is_mutable:
-            raise TypeError(f"{op} cannot be replayed; take 'replay' out of the layer's supports")
+            raise TypeError(f"{op} cannot be replayed")
         elif op in _DIRECT:
             self._calls.append(partial(_DIRECT[op], *args, **kwargs, out=result))
         elif op.overloadpacket not in _ALLOCATIONS and not _is_view(result, args):

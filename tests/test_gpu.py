@@ -1,0 +1,104 @@
+"""What only a GPU can show. The arithmetic that it uses for masks and the loss runs anywhere."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import settings, toy
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from harness.agreement import probes
+from harness.agreement.ladder import climb
+from harness.agreement.trial import Trial
+from harness.layers import Implementation, load_layer
+from harness.timing import graphs
+from harness.timing.plan import Synthetic
+from harness.training import loss
+from harness.training.loop import Trainer
+from harness.training.masks import DeviceMasks, SharedMasks, places
+
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+@given(st.integers(0, 2**31), st.floats(0, 0.99), st.sampled_from([torch.float32, torch.float64]))
+def test_a_devices_masks_are_the_cpus(seed, rate, dtype):
+    where = places(np.arange(0, 2**29, 2**20), 8)
+    ours, theirs = DeviceMasks(seed, dtype, DEVICE), SharedMasks(seed, dtype, "cpu")
+    for _ in range(3):
+        assert torch.equal(ours.draw("a", where, rate).cpu(), theirs.draw("a", where, rate))
+        ours.advance()
+        theirs.advance()
+
+
+def test_a_devices_loss_is_the_cpus():
+    logits, labels = 30 * probes.exact(np.random.default_rng(0).normal(size=(50, 9))), np.arange(50)
+    scores, gradient = loss.CrossEntropy(labels % 9, "cpu")(logits)
+    found = loss.in_torch(logits.to(DEVICE), torch.as_tensor(labels % 9, device=DEVICE)[:, None])
+    torch.testing.assert_close(found, (torch.tensor(scores), gradient), check_device=False)
+
+
+@gpu
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [
+        *((name, "paper") for name in ("fused", "handwritten", "pyg", "dense")),
+        *((name, "v2") for name in ("fused", "handwritten", "pyg", "dense")),
+        ("fused", "official"),
+        ("dense", "global"),
+        ("examples/plain_layer.py:layer", "paper"),
+    ],
+)
+def test_passes_the_ladder(name, recipe):
+    findings = climb(load_layer(name), settings=settings(recipe, output_heads=2), device="cuda")
+    assert findings.failures == []
+    assert findings.rungs[-1].status == "passed"
+
+
+@gpu
+def test_a_known_fault_is_named():
+    assert (
+        climb(load_layer("fault:self-loops-twice"), device="cuda").fault.name == "self-loops-twice"
+    )
+
+
+@gpu
+@pytest.mark.parametrize("attention", ["masked", "v2"])
+def test_fused_repeats_its_bits_on_a_graph_with_hubs(attention):
+    rng = np.random.default_rng(0)
+    probe = probes.on_graph(
+        rng, "", *graphs.generate(Synthetic(kind="power-law", edges=50_000)), 8, 8
+    )
+    probe = probes.as_variant(rng, probe, attention)
+    trial = Trial(load_layer("fused").layer, torch.float64, "gradients", "cuda", exact=True)
+    first, second = trial.run(probe), trial.run(probe)
+    assert all(torch.equal(first[name], second[name]) for name in first)
+    assert trial.gap(probe, first).ok
+
+
+@gpu
+def test_a_cuda_graph_gives_the_same_bits():
+    impl, recipe = load_layer("fused"), settings("official", max_epochs=9)
+    eager = Implementation(impl.layer, impl.supports - {"replay"})
+    replayed, plain = (Trainer(each, toy(), recipe, 3, device="cuda") for each in (impl, eager))
+    assert replayed.fit() == plain.fit()
+
+
+@gpu
+def test_a_step_moves_no_mask_or_logit_between_devices():
+    moved = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            result = op(*args, **(kwargs or {}))
+            tensors = [t for t in (*args, result) if isinstance(t, torch.Tensor)]
+            if len({tensor.device for tensor in tensors}) > 1:
+                moved.append(min(tensor.numel() for tensor in tensors))
+            return result
+
+    trainer = Trainer(load_layer("pyg"), toy(), settings(), 0, device="cuda")
+    trainer.step()
+    with Watch():
+        trainer.step()
+    assert max(moved) == 2  # the keys of a mask
