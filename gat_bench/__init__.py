@@ -1,0 +1,1 @@
+"""What users import. `gat_bench.nn` has the drop-in layers."""

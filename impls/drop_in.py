@@ -1,0 +1,165 @@
+"""PyG's `GATConv` and `GATv2Conv`, with the kernels in place of their message passing.
+
+Each is a subclass that keeps PyG's constructor and parameters. A call that the kernels do not
+cover goes to PyG's own `forward`.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.nn.functional import dropout
+from torch_geometric import nn as pyg
+from torch_geometric.nn.aggr import SumAggregation
+
+from impls.kernels.edges import cached_edges, kernels_for
+from impls.kernels.inputs import FLOATS, Inputs
+from impls.kernels.operator import attend, attend_op
+
+# The steps that the kernels replace. A user's hook or override on any of them must still run.
+_STEPS = ("propagate", "message", "aggregate", "update", "edge_updater", "edge_update")
+_HOOKS = [
+    f"_{step}_forward_{when}"
+    for step in ("propagate", "message", "aggregate", "edge_update")
+    for when in ("pre_hooks", "hooks")
+]
+
+
+class GATConv(pyg.GATConv):
+    # PyG reads these from the source of the first class of this name.
+    # propagate_type: (x: OptPairTensor, alpha: Tensor)
+    # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
+
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Tensor | None = None,
+        size: tuple[int, int] | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any:
+        source, target = (x, x) if isinstance(x, Tensor) else x
+        covered = _covers(self, source, target, edge_index, edge_attr, return_attention_weights)
+        if not covered or (size is not None and tuple(size) != (len(source), len(target))):
+            return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
+        residual = None if self.res is None else self.res(target)
+        if self.lin is None:
+            ends = self.lin_src(source), self.lin_dst(target)
+        else:
+            ends = self.lin(source), None if target is source else self.lin(target)
+        vectors = self.att_src, self.att_dst
+        return _attend(self, *ends, *vectors, edge_index, residual, return_attention_weights)
+
+
+class GATv2Conv(pyg.GATv2Conv):
+    # propagate_type: (x: PairTensor, alpha: Tensor)
+    # edge_updater_type: (x: PairTensor, edge_attr: OptTensor)
+
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Tensor | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any:
+        source, target = (x, x) if isinstance(x, Tensor) else x
+        if not _covers(self, source, target, edge_index, edge_attr, return_attention_weights):
+            return super().forward(x, edge_index, edge_attr, return_attention_weights)
+        residual = None if self.res is None else self.res(target)
+        shared = self.share_weights and isinstance(x, Tensor)
+        ends = self.lin_l(source), None if shared else self.lin_r(target)
+        return _attend(self, *ends, self.att, None, edge_index, residual, return_attention_weights)
+
+
+def _covers(
+    conv: Any, source: Any, target: Any, edge_index: Any, edge_attr: Any, wants_attention: Any
+) -> bool:
+    if edge_attr is not None or not (_is_matrix(source) and _is_matrix(target)):
+        return False
+    if not _is_matrix(edge_index) or edge_index.dtype != torch.int64 or len(edge_index) != 2:
+        return False
+    if source.dtype not in FLOATS or source.device != edge_index.device:
+        return False
+    if torch.is_autocast_enabled(source.device.type) or not _is_unchanged(conv):
+        return False
+    if torch.compiler.is_compiling():
+        # The number of edges that have attention depends on the data. An export has to stand alone.
+        return (
+            not wants_attention
+            and not torch.compiler.is_exporting()
+            and _has_kernels(source.device)
+        )
+    recorded = torch.jit.is_tracing() or (
+        source.is_cuda and torch.cuda.is_current_stream_capturing()
+    )
+    transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    return not recorded and not transformed and _has_kernels(source.device)
+
+
+@torch.compiler.assume_constant_result
+def _has_kernels(device: torch.device) -> bool:
+    return kernels_for(device) is not None
+
+
+def _is_matrix(value: Any) -> bool:
+    plain = type(value) in (Tensor, torch.nn.Parameter) and value.layout == torch.strided
+    return plain and value.dim() == 2 and value.numel() > 0
+
+
+def _is_unchanged(conv: Any) -> bool:
+    """Whether it still passes messages as it does by default."""
+    if type(conv) not in (GATConv, GATv2Conv):  # a subclass may override a step
+        return False
+    settings = vars(conv)
+    if any(settings[hooks] for hooks in _HOOKS) or any(step in settings for step in _STEPS):
+        return False
+    summed = type(conv.aggr_module) is SumAggregation
+    return summed and conv.flow == "source_to_target" and not conv.explain
+
+
+def _attend(
+    conv: Any,
+    source: Tensor,
+    target: Tensor | None,
+    att_source: Tensor,
+    att_target: Tensor | None,
+    edge_index: Tensor,
+    residual: Tensor | None,
+    wants_attention: bool | None,
+) -> Any:
+    """The rest of `forward`, from the projected ends. A target of None is the source itself."""
+    shape = conv.heads, conv.out_channels
+    source, att_source = source.view(-1, *shape), att_source.view(shape)
+    target = None if target is None else target.view(-1, *shape)
+    att_target = None if att_target is None else att_target.view(shape)
+    sources = source.shape[0]
+    targets = sources if target is None else target.shape[0]
+    loops, slope = bool(conv.add_self_loops), float(conv.negative_slope)
+
+    def draw_mask(edges: int) -> Tensor | None:
+        """The very mask that PyG would draw from the same seed."""
+        if conv.training and conv.dropout:
+            return dropout(source.new_ones(edges, conv.heads), conv.dropout)
+        return None
+
+    if torch.compiler.is_compiling():
+        keep = draw_mask(edge_index.shape[1] + targets)  # enough for any number of self-loops
+        target = source if target is None else target
+        out = attend_op(source, target, att_source, att_target, edge_index, loops, slope, keep)
+        attention = None
+    else:
+        edges = cached_edges(edge_index, targets, sources, loops)
+        keep = draw_mask(edges.index.shape[1])
+        inputs = Inputs(source, target, att_source, att_target, keep=keep)
+        out, attention = attend(inputs, edges, slope, bool(wants_attention))
+
+    out = out.flatten(1) if conv.concat else out.mean(1)
+    if residual is not None:
+        out = out + residual
+    if conv.bias is not None:
+        out = out + conv.bias
+    if attention is None:
+        return out
+    index = edges.index.clone() if loops else edge_index  # ours must not be edited
+    return out, (index, attention if keep is None else attention * keep)
