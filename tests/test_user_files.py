@@ -128,7 +128,10 @@ def test_a_header_sorted_into_the_rows_is_refused(read):
 @pytest.mark.parametrize(
     "names",
     [
-        *[(0, 1, 2, none) for none in (-1, "-1.0", -999, "nan", "NA", "NULL", "None", "?")],
+        *[
+            (0, 1, 2, none)
+            for none in (-1, "\u22121", "-1.0", -999, "nan", "NA", "NULL", "None", "?")
+        ],
         *[("red", "green", "blue", none) for none in ("#N/A", "<NA>", "\\N")],
     ],
     ids=str,
@@ -167,6 +170,8 @@ def test_r_tells_namibia_from_no_label_by_quotes(read):
         ((0, 1, 1, -1), "'-1' could be a class or"),
         (("1.1", "1.2", "1.3", "1.10"), "'1.10' is nearly '1.1'"),
         (("red", "green", "blue", "red\u200b"), "is nearly 'red'"),
+        (("red", "green", "blue", "red\0"), "is nearly 'red'"),
+        (("red", "green", "blue", "<b>red</b>"), "is nearly 'red'"),
         (("red", "green", "blue", "#REF!"), "a spreadsheet's error"),
     ],
 )
@@ -211,6 +216,13 @@ def test_row_names_are_not_features(writer, read):
     assert {phrase.split()[-1] for phrase in data.unused} == {"nodes.csv", "edges.csv"}
 
 
+def test_points_that_may_group_thousands_are_refused(read):
+    grouped = NODES.assign(a=["950", "76.630"] * (N // 2))
+    with pytest.raises(InputError, match=r"line 3: .* could mark decimals or thousands"):
+        read(text(grouped, sep=";"))
+    assert read(grouped).features[1, 0] == np.float32(76.63)
+
+
 def test_truth_values_are_indicators(read):
     assert read(NODES.astype({"b": bool})).fingerprint == read().fingerprint
 
@@ -227,6 +239,11 @@ def test_a_totals_row_is_not_a_node(row, first, read):
     data = read(f"{header}\n{row}\n{rows}" if first else f"{header}\n{rows}{row}\n")
     assert data.fingerprint == read().fingerprint
     assert data.unused[0].endswith(f"on line {2 if first else N + 2} of nodes.csv")
+
+
+def test_a_totals_row_with_gaps_is_refused_as_one(read):
+    with pytest.raises(InputError, match="'b' is missing; remove this row if it holds totals"):
+        read(text(NODES) + "Total,,1.5,\n")
 
 
 def test_a_node_may_be_called_total(read):
@@ -331,6 +348,7 @@ def test_citations_of_absent_papers_are_dropped_and_counted(read, read_linqs):
     ("citations", "header", "message"),
     [
         ("N3\tn0\n", False, "the id 'N3' is not in g.content, which has 'n3'"),
+        ("n0\t\n", False, f"line {N}: an id is missing"),
         ("p\tq\n" * N, False, "most lines have such an id"),
         ("", True, "a header of column numbers"),
     ],

@@ -52,7 +52,7 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
 
     names = [header[column] for column in features]
     masks = [column for column, name in enumerate(names) if names_a_split(name)]
-    return Nodes(rows(), Numbers(table.path, names, optional=masks), table)
+    return Nodes(rows(), Numbers(table.path, names, masks, table.separator), table)
 
 
 def _read_edges(table: Table, nodes: Nodes, unused: list[str]) -> np.ndarray:

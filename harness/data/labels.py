@@ -13,9 +13,12 @@ from harness.errors import InputError
 Place = Callable[[int], str]  # where a node is in its file
 Quoted = Callable[[set[int]], set[int]]  # which of these nodes have their label in quotes
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-WHOLE = re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.0*|,00?)?|\d([.,]\d+)?e\+[01]\d)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+WHOLE = re.compile(
+    r"[-+\u2212]?((0|[1-9]\d{0,14})(\.0*|,00?)?|\d([.,]\d+)?e\+[01]\d)", re.IGNORECASE
+)
 STAND_IN = re.compile(r"-(1|9+|100)")  # for no label
+MARKUP = re.compile(r"\0|\x1b\[[\d;]*m|</?[a-z]+>|&nbsp;|^\*\*(?=\w)|(?<=\w)\*\*$")
 SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+!|NAME\?)")
 
 
@@ -139,5 +142,6 @@ def _plain(name: str) -> str:
     if NUMBER.fullmatch(name) and not name.isdigit():
         return repr(number(name)).removesuffix(".0")
     text = unicodedata.normalize("NFKC", name).casefold()
+    text = MARKUP.sub("", text) or text
     visible = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
     return " ".join(visible.strip("\"'").split()).rstrip(".")

@@ -16,8 +16,10 @@ from harness.errors import InputError
 
 def read_linqs(name: str, content: Path, cites: Path, directed: bool) -> Dataset:
     """`id features... label` and `cited citing`. A directed edge runs from citing to cited."""
-    line, first = next(_words(content), (0, []))
-    width = max(len(first), 2)
+    line, first = next(_words(content), (1, []))
+    width = len(first)
+    if width < 3:
+        raise fail(content, line, "expected an id, features and a label, between tabs or spaces")
     if width > 3 and first == [str(column) for column in range(width)]:  # as pandas writes
         raise fail(content, line, "this is a header of column numbers; remove it")
     rows = ((line, row[0], row[-1], "", row[1:-1]) for line, row in _words(content, width))
@@ -40,6 +42,8 @@ def _read_citations(path: Path, nodes: Nodes) -> tuple[np.ndarray, int]:
         except KeyError:
             dangling += 1
             for word in map(str.strip, words):
+                if not word:
+                    raise fail(path, line, "an id is missing") from None
                 if word not in index:
                     unknown.setdefault(word, line)
         if len(ends) // 2 + dangling > LIMITS["edges"]:

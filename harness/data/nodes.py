@@ -33,7 +33,12 @@ class Nodes:
             check_limit(self.path, "nodes", len(self.index))
             self._labels.append(label.strip())
             self._splits.append(split)
-            numbers.add(line, cells)
+            try:
+                numbers.add(line, cells)
+            except InputError as error:
+                if bookkeeping.TOTAL.fullmatch(node):
+                    raise InputError(f"{error}; remove this row if it holds totals") from None
+                raise
         if not self.index:
             raise InputError(f"{self.path} has no nodes")
         self._values, self._lines = numbers.finish(), np.array(numbers.lines)
