@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear
 
 from impls.kernels.inputs import FLOATS
@@ -88,13 +87,14 @@ def _leading(pattern: Pattern, count: int) -> Pattern:
 
 class _SparseProjection(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: SparseRows, weight: Tensor) -> Tensor:
+    def forward(ctx: Any, x: SparseRows, dense: Tensor, transposed: bool) -> Tensor:
         ctx.x = SparseRows(x.pattern, x.values)  # x may hold the product: a cycle that would leak
-        return x.times(x.pattern.by_row, weight)
+        ctx.transposed = transposed
+        return x.times(x.pattern.by_column if transposed else x.pattern.by_row, dense)
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.x.times(ctx.x.pattern.by_column, d_out)
+    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor, None]:
+        return None, _SparseProjection.apply(ctx.x, d_out, not ctx.transposed), None
 
 
 class _DenseProjection(torch.autograd.Function):
@@ -106,8 +106,11 @@ class _DenseProjection(torch.autograd.Function):
         return _matmul(array(x), array(weight).reshape(len(weight), -1), len(x), *weight.shape[1:])
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor]:
+        if torch.is_grad_enabled():  # for a second derivative
+            features, weights = ctx.saved_tensors
+            d_features = torch.einsum("nhf,ihf->ni", d_out, weights)
+            return d_features, torch.einsum("nhf,ni->ihf", d_out, features)
         x, weight = map(array, ctx.saved_tensors)
         d_z, matrix = array(d_out).reshape(len(x), -1), weight.reshape(len(weight), -1)
         d_x = _matmul(d_z, matrix.T, *x.shape) if ctx.needs_input_grad[0] else None
@@ -130,7 +133,7 @@ def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
     if isinstance(x, SparseRows):
         if (x.shape[1], x.values.dtype) != (len(weight), weight.dtype):
             raise ValueError("the weight's first size and dtype must match the features'")
-        return _SparseProjection.apply(x, weight)
+        return _SparseProjection.apply(x, weight, False)
     if x.dim() == 3:
         return torch.einsum("nhi,ihf->nhf", x, weight)
     if x.is_cpu and x.dtype in FLOATS and x.dtype == weight.dtype:

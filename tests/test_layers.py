@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from harness.agreement import probes
 from harness.agreement.conventions import conventions
 from harness.agreement.ladder import climb
-from harness.agreement.trial import Trial
+from harness.agreement.trial import LayerError, Trial
 from harness.layers import load_layer
 from harness.timing import graphs
 from harness.timing.plan import Synthetic
@@ -43,6 +43,7 @@ def test_passes_the_ladder(name, seed):
         ("fused", "blog"),
         ("pyg", "uniform"),
         ("dgl", "v2"),
+        ("fused", "v2-shared"),
         ("dense", "global"),
     ],
 )
@@ -102,10 +103,17 @@ def test_the_authors_checkpoint(name, cora):
             np.testing.assert_allclose(tensor.grad, expected, rtol=0, atol=atol)
 
 
-@given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 20), st.integers(1, 140))
-def test_fused_takes_any_shape(seed, nodes, heads, features):
+@given(
+    st.integers(0, 999),
+    st.integers(1, 30),
+    st.integers(1, 20),
+    st.integers(1, 140),
+    st.sampled_from(["masked", "v2"]),
+)
+def test_fused_takes_any_shape(seed, nodes, heads, features, attention):
     rng = np.random.default_rng(seed)
-    probe = probes.off_kink(rng, probes.drawn(rng, "", "directed", nodes, 3, heads, features))
+    probe = probes.drawn(rng, "", "directed", nodes, 3, heads, features)
+    probe = probes.off_kink(rng, probes.as_variant(rng, probe, attention))
     for dtype in (torch.float32, torch.float64):
         assert Trial(fused.layer, dtype, "gradients", exact=dtype == torch.float64).gap(probe).ok
 
@@ -119,11 +127,25 @@ def test_fused_passes_gradcheck():
     }
 
     def layer(x, weight, target, source, bias):
-        return fused.layer(x, probe.graph, Params(weight, target, source, score_bias=bias, **masks))
+        params = Params(weight, target, source, score_bias=bias, return_attention=True, **masks)
+        out, attention = fused.layer(x, probe.graph, params)
+        return out, attention, out.sum() * attention
 
     p = probe.params
     inputs = probe.x, p.weight, p.att_target, p.att_source, probes.exact([0.3, -0.2])
     assert torch.autograd.gradcheck(layer, [tensor.requires_grad_() for tensor in inputs])
+    assert torch.autograd.gradgradcheck(layer, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("attention", ["v2", "global"])
+def test_a_layer_computes_the_attention_asked_for_or_refuses(name, attention):
+    rng, impl = np.random.default_rng(0), load_layer(name)
+    probe = probes.as_variant(rng, probes.drawn(rng, "", "directed", 9, 3, 2, 3), attention)
+    try:
+        assert Trial(impl.layer).gap(probe).ok
+    except LayerError:
+        assert attention not in impl.supports
 
 
 def test_fused_gives_the_same_bits_on_any_thread_count():

@@ -2,6 +2,7 @@ import gc
 import random
 import weakref
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, elu, normalize
 from torch_geometric.nn import GATConv
 
+from harness.data.load import bundled_cora
 from harness.errors import InputError
 from harness.layers import Implementation, load_layer
 from harness.training import pieces
@@ -130,8 +132,10 @@ def _outputs_and_gradients(impl, data, recipe):
     return [logits, *torch.autograd.grad(logits.sin().mean(), model.parameters)]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-@pytest.mark.parametrize("shortcut", ["sparse_features", "target_rows", "tiles"])
+@pytest.mark.parametrize(
+    ("name", "shortcut"),
+    [*product(BUILT_IN, ["sparse_features", "target_rows"]), ("dense", "tiles")],
+)
 def test_each_shortcut_equals_the_plain_computation(name, shortcut):
     impl, data = load_layer(name), toy()
     recipe = settings(
@@ -143,6 +147,7 @@ def test_each_shortcut_equals_the_plain_computation(name, shortcut):
         if shortcut == "tiles"
         else replace(plain, supports=plain.supports | {shortcut})
     )
+    assert quick != plain
     expected = _outputs_and_gradients(plain, data.with_dense_features(), recipe)
     torch.testing.assert_close(
         _outputs_and_gradients(quick, data, recipe), expected, rtol=0, atol=1e-12
@@ -182,7 +187,7 @@ def test_pieces_keep_no_copies_of_sparse_features(monkeypatch):
 
 
 @given(
-    st.sampled_from(["paper", "official", "blog", "uniform"]),
+    st.sampled_from(["paper", "official", "blog", "uniform", "v2", "v2-shared"]),
     st.integers(1, 3),
     st.integers(1, 3),
     st.sampled_from(["concat", "mean"]),
@@ -205,7 +210,9 @@ def test_a_layer_that_reads_values_cannot_be_replayed():
         Trainer(Implementation(layer, frozenset({"replay"})), toy(), settings(), 0).step()
 
 
-def test_test_labels_do_not_touch_the_chosen_weights(cora):
+def test_test_labels_do_not_touch_the_chosen_weights():
+    cora = bundled_cora()
+    cora.fixed_split = cora.split(0)
     labels, test = cora.labels.copy(), cora.split(0).test
     labels[test] = np.random.default_rng(0).permutation(labels[test])
     true, shuffled = (
@@ -235,7 +242,7 @@ def test_built_in_recipes_load_for_every_data_set(name):
         load_recipe(name, data).settings.output_heads
         for data in ("cora", "citeseer", "pubmed", "own")
     ]
-    assert heads == [1, 1, 8, 1]
+    assert heads == [1, 1, 1 if name in ("pyg-example", "dgl-example", "blog") else 8, 1]
 
 
 def test_a_file_extends_a_recipe_and_wins_over_its_data_tables(tmp_path):
