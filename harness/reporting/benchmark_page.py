@@ -8,54 +8,57 @@ from harness.reporting import markdown as md
 from harness.reporting import plots, timing
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.statistics import Estimate
 from harness.study.store import Results
-from harness.timing.plan import Measurement, Synthetic
+from harness.timing.plan import DROP_IN, Measurement, Synthetic
 
 LARGE = 100_000  # edges
+OURS = ("fused", DROP_IN)
 Series = dict[str, dict[str, dict[int, Measurement]]]  # by kind of graph, layer and edges
 
 
 def page(results: Results) -> Page:
-    sessions = timing.collect(results)
+    sessions, hardware = timing.collect(results), timing.hardware(results)
     layers = {title: session for title, session in sessions.items() if session[0].graph}
     epochs = {title: session for title, session in sessions.items() if title not in layers}
     measurements = [m for session in layers.values() for m in session]
     impls = list(dict.fromkeys(m.impl for m in measurements))
+    ours = [impl for impl in OURS if impl in impls]
 
-    times: Rows = [["Graph", *impls, "fused against the fastest peer"]]
-    memory: Rows = [["Graph", *impls, "fused / pyg"]]
-    leads: dict[bool, list[float]] = {}  # on large graphs, by whether the heads are the paper's
+    leads: Rows = [["Graph", "Fastest peer", *ours]]
+    times: Rows = [["Graph", *impls]]
+    memory: Rows = [["Graph", *impls, *(f"{impl} / pyg" for impl in ours)]]
+    spans: dict[str, dict[str, list[float]]] = {}  # by our layer, and the kind of case
     series: Series = {}
     for title, session in layers.items():
         found, graph = timing.timed(session, "layer"), session[0].graph
         assert graph
-        usual = graph == Synthetic(kind=graph.kind, edges=graph.edges)
-        peer, lead = _lead(found)
-        seconds = {impl: md.seconds(timing.typical(m)) for impl, m in found.items()}
-        sizes = {impl: md.megabytes(m.peak_bytes) for impl, m in found.items()}
-        versus = f"{md.ratio(lead)}, {peer}" if lead else ""
-        share = _memory_ratio(found.get("fused"), found.get("pyg"), "{:.0%}")
-        times.append([title, *(seconds.get(impl, "not run") for impl in impls), versus])
-        memory.append([title, *(sizes.get(impl, "not run") for impl in impls), share])
-        if lead and graph.edges >= LARGE:
-            leads.setdefault(usual, []).append(lead.value)
-        if usual and results.timings[results.study.timing_keys[title]].provenance.threads == 1:
+        blanks = {m.impl: "not run" for m in session}
+        seconds = blanks | {impl: md.seconds(timing.typical(m)) for impl, m in found.items()}
+        sizes = blanks | {impl: md.megabytes(m.peak_bytes) for impl, m in found.items()}
+        shares = [_memory_ratio(found.get(impl), found.get("pyg"), "{:.0%}") for impl in ours]
+        times.append([title, *(seconds.get(impl, "") for impl in impls)])
+        memory.append([title, *(sizes.get(impl, "") for impl in impls), *shares])
+
+        if peers := [m for impl, m in found.items() if impl not in OURS]:
+            peer = min(peers, key=timing.typical)
+            ratios = {impl: timing.ratio(peer, found[impl]) for impl in ours if impl in found}
+            leads.append(
+                [title, peer.impl, *(md.ratio(ratios[i]) if i in ratios else "" for i in ours)]
+            )
+            for impl, ratio in ratios.items():
+                spans.setdefault(impl, {}).setdefault(_case(graph), []).append(ratio.value)
+        if graph.is_the_papers and timing.records(results)[title].provenance.threads == 1:
             for impl, measurement in found.items():
                 series.setdefault(graph.kind, {}).setdefault(impl, {})[graph.edges] = measurement
 
-    answers = {"Which trains fastest?": timing.answer(epochs)}
-    if leads:
-        spans = [
-            f"{md.figures(min(ratios))}× to {md.figures(max(ratios))}× with "
-            + ("the paper's 8 heads of 8 features" if usual else "other head shapes")
-            for usual, ratios in leads.items()
-        ]
-        answers["How fast is the fused layer alone?"] = (
-            f"Against its fastest peer, from {LARGE:,} edges up: {md.listing(spans)}."
-        )
+    answers = {"Which trains fastest?": timing.answer(epochs, hardware)}
+    for impl, cases in spans.items():
+        words = md.listing(f"{_span(ratios)} {case}" for case, ratios in cases.items())
+        answers[f"How fast is {impl} alone?"] = f"Like for like, against the fastest peer: {words}."
     parts = {
+        "hardware": hardware,
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],
+        "leads": leads,
         "times": times if layers else [],
         "memory": memory,
         "growth": _growth(series),
@@ -65,18 +68,26 @@ def page(results: Results) -> Page:
     return Page(f"Speed on {data_name(results)}, and on generated graphs", answers, parts, images)
 
 
-def _lead(found: dict[str, Measurement]) -> tuple[str, Estimate | None]:
-    """The fastest peer, and its time over that of fused."""
-    peers = [measurement for impl, measurement in found.items() if impl != "fused"]
-    if not peers or "fused" not in found:
-        return "", None
-    peer = min(peers, key=timing.typical)
-    return peer.impl, timing.ratio(peer, found["fused"])
+def _case(graph: Synthetic) -> str:
+    if graph.fresh:
+        return "with a new graph on each call"
+    if graph.attention == "v2":
+        return "for GATv2"
+    if not graph.is_the_papers:
+        return "with other head shapes"
+    if graph.edges < LARGE:
+        return f"with 8 heads of 8 under {LARGE:,} edges"
+    return "with 8 heads of 8 on larger graphs"
+
+
+def _span(ratios: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{md.figures(end(ratios))}×" for end in (min, max)))
 
 
 def _memory_ratio(a: Measurement | None, b: Measurement | None, form: str) -> str:
-    known = a and b and a.peak_bytes and b.peak_bytes and a.peak_bytes / b.peak_bytes
-    return form.format(known) if known else "?"
+    if not (a and b):
+        return ""
+    return form.format(a.peak_bytes / b.peak_bytes) if a.peak_bytes and b.peak_bytes else "?"
 
 
 def _growth(series: Series) -> Rows:
@@ -118,5 +129,5 @@ def _scaling(series: Series) -> Figure:
             plots.log_scale(axes.xaxis, "{:,.0f}".format)
             plots.log_scale(axes.yaxis)
             axes.grid(alpha=0.2)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from harness.training.recipe import Settings
 
 BASELINE = "stock PyG"
-COMPILED, DENSE_PEER = "pyg, compiled", "DenseGATConv"
+DROP_IN, COMPILED, DENSE_PEER = "gat_bench.nn", "pyg, compiled", "DenseGATConv"
+MODULES = DROP_IN, "pyg", COMPILED, DENSE_PEER  # on a generated graph, these skip the contract
 MEASURES = {
     "step": "Stock training step",
     "inference": "Stock inference",
@@ -29,6 +30,13 @@ class Synthetic(BaseModel, frozen=True):
     edges: int
     heads: int = 8
     features: int = 8
+    attention: Literal["masked", "v2"] = "masked"
+    fresh: bool = False  # each call gets a new edge list, so nothing can be prepared once
+
+    @property
+    def is_the_papers(self) -> bool:
+        """Whether the layer is the paper's first, on a graph that stays the same."""
+        return self == Synthetic(kind=self.kind, edges=self.edges)
 
 
 class Plan(BaseModel):

@@ -10,7 +10,7 @@ from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.layers import load_layer
 from harness.timing import graphs
-from harness.timing.plan import BASELINE, COMPILED, DENSE_PEER, Case, Plan, Synthetic
+from harness.timing.plan import BASELINE, DENSE_PEER, MODULES, Case, Plan, Synthetic
 from harness.training.loop import Trainer
 from harness.training.masks import TorchMasks
 from harness.training.recipe import Shape
@@ -38,9 +38,9 @@ def prepare(plan: Plan, case: Case, dataset: Dataset) -> Work:
 def _work(plan: Plan, case: Case, dataset: Dataset) -> Work:
     settings, device = plan.settings, plan.device
     if case.impl == BASELINE:
-        from harness.timing.peers import stock_epoch
+        from harness.timing.stock import stock_epoch
 
-        return stock_epoch(dataset, device)
+        return stock_epoch(dataset, settings, device)
     if case.measure == "layer":
         return _layer_alone(plan, case.impl, dataset)
     impl = load_layer(case.impl)
@@ -58,7 +58,7 @@ _dense = lru_cache(maxsize=1)(Dataset.with_dense_features)
 
 
 def _check_size(spec: str, nodes: int, shape: Shape, attention: str) -> None:
-    if spec != COMPILED:
+    if spec == DENSE_PEER or spec not in MODULES:
         layer = load_layer("dense" if spec == DENSE_PEER else spec).layer
         if count := getattr(layer, "stock_tensor_size", None):
             per_feature = "v2" if spec == DENSE_PEER else attention  # its messages are N x N too
@@ -74,7 +74,7 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
     """The first layer, forward and backward, without dropout."""
     if plan.graph:
         shape = Shape(graphs.INPUTS, plan.graph.heads, plan.graph.features)
-        _check_size(spec, plan.graph.edges // graphs.EDGES_PER_NODE, shape, "masked")
+        _check_size(spec, plan.graph.edges // graphs.EDGES_PER_NODE, shape, plan.graph.attention)
         arrays = generated(plan.graph)
     else:
         shape = plan.settings.shapes(dataset.features.shape[1], dataset.num_classes)[0]
@@ -82,11 +82,10 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
         arrays = _dense(dataset).features, dataset.edges_with_loops
     x, edge_index = (torch.as_tensor(array, device=plan.device) for array in arrays)
 
-    if spec in (COMPILED, DENSE_PEER):
-        from harness.timing import peers
+    if plan.graph and spec in MODULES:
+        from harness.timing.peers import module_layer
 
-        build = peers.compiled if spec == COMPILED else peers.dense
-        forward, learned = build(x, edge_index, shape.heads, shape.features)
+        forward, learned = module_layer(spec, plan.graph, x, edge_index)
     else:
         forward, learned = _contract_layer(plan, spec, x, edge_index, shape)
     if plan.graph:  # as a hidden layer; a data set's features need no gradient
@@ -108,9 +107,10 @@ def generated(graph: Synthetic) -> tuple:
 def _contract_layer(
     plan: Plan, spec: str, x: Tensor, edge_index: Tensor, shape: Shape
 ) -> tuple[Callable, list]:
-    attention = plan.settings.attention if plan.settings.attention != "uniform" else "masked"
+    attention = (plan.graph or plan.settings).attention.replace("uniform", "masked")
     bare = {
         "attention": attention,
+        "share_weights": plan.settings.share_weights and not plan.graph,
         "tied_attention": False,
         "score_biases": 0,
         "output_bias": False,
@@ -121,5 +121,7 @@ def _contract_layer(
         learned["weight"], learned["att_source"], learned["att_source"], attention=attention
     )
     vars(params).update(learned)
+    if attention == "v2":
+        params.weight_target = learned.get("weight_target", params.weight)
     layer, graph = load_layer(spec).stock().layer, Graph(edge_index, len(x))
     return lambda: layer(x, graph, params), [*learned.values()]
