@@ -1,6 +1,7 @@
 import csv
 import importlib.util
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,15 @@ def toy(nodes=60, features=20, density=0.15, seed=0):
     return assemble("toy", x, edges, np.arange(nodes) % 3, directed=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads():
+    """The mirror is a port of our own that refuses every connection."""
+    with socket.socket() as port, pytest.MonkeyPatch.context() as patch:
+        port.bind(("127.0.0.1", 0))
+        patch.setenv("GAT_BENCH_MIRROR", f"http://127.0.0.1:{port.getsockname()[1]}")
+        yield
+
+
 @pytest.fixture(scope="session")
 def planetoid():
     folder = Path(os.environ.get("GAT_BENCH_DATA") or SHARED / "planetoid")
@@ -72,7 +82,7 @@ class Shell:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = os.environ | {"PYTHONPATH": str(ROOT), "GAT_BENCH_MIRROR": "http://127.0.0.1:9"}
+        self.env = os.environ | {"PYTHONPATH": str(ROOT)}
         self.env.pop("GAT_BENCH_DATA", None)
 
     def start(self, command, *arguments, **options):

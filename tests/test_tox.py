@@ -5,13 +5,13 @@ import shutil
 import subprocess
 import sys
 
+import conftest
 import pytest
 from conftest import ROOT
 
-pytest.importorskip("tox")
-
 
 def test_one_environment_in_a_path_with_a_space(tmp_path):
+    pytest.importorskip("tox")
     folder = tmp_path / "my work"
     folder.mkdir()
     for file in ("tox.ini", "toxfile.py", "constraints.txt"):
@@ -38,3 +38,10 @@ def test_one_environment_in_a_path_with_a_space(tmp_path):
     (folder / "constraints.txt").write_text("rich==14.0.0\n")
     assert "recreate env because changed constraint" in tox("check")
     assert (folder / ".tox/shared/pyvenv.cfg").is_file()
+
+
+@pytest.mark.parametrize("impl", ["dgl", ("fused", "dgl")])
+def test_a_test_of_dgl_skips_on_a_python_without_it(impl, request, monkeypatch):
+    monkeypatch.setattr(conftest, "HAS_DGL", False)
+    with pytest.raises(pytest.skip.Exception, match="DGL is not installed"):
+        conftest.pytest_runtest_setup(request.node)
