@@ -37,6 +37,7 @@ class Setting:
         found: dict[str, Recipe] = {}
         for source in sources:
             recipe = load_recipe(source, data, self.options["changes"] or ())
+            recipe.name = legible(recipe.name)
             if found.setdefault(recipe.name, recipe) != recipe:
                 raise InputError(f"two different recipes are named {recipe.name}; rename one file")
         return list(found.values())
@@ -52,6 +53,7 @@ class Setting:
             self.source, get("split"), folder, bool(get("directed"))
         )
         self.dataset.name = legible(self.dataset.name)
+        self.dataset.unused = [legible(phrase) for phrase in self.dataset.unused]
         if self.notice:
             say(self.notice)
         if self.dataset.unused:

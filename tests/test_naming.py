@@ -137,8 +137,10 @@ def test_an_option_of_zero_is_repeated(command):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
 def test_a_folder_name_that_is_not_utf8(command):
     folder = graph(os.fsdecode("café's".encode("latin-1")))
-    name = command.name("--dataset", folder)
-    assert command.name("--dataset", folder) == name
+    write(f"{folder}.toml", 'extends = "paper"')
+    study = ("--dataset", folder, "--recipe", f"{folder}.toml")
+    name = command.name(*study)
+    assert command.name(*study) == name
     words = f"printf '%s\\n' {Store(name).study().command}"
     assert b"\ncaf\xe9's\n" in subprocess.check_output(["bash", "-c", words])
 

@@ -1,6 +1,5 @@
 """What a command asks for, before anything has been checked against the layers or the store."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,7 +53,7 @@ def shown(path: str) -> str:
 
 def legible(name: str) -> str:
     """A file's name as text: bytes that are not UTF-8 are spelled out."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def without_parents(path: str) -> str:
