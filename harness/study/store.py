@@ -110,7 +110,8 @@ class Store:
 
     def foreign_file(self) -> Path | None:
         """A file with one of our names, in a folder where nothing is a study's."""
-        if self.study() or self._records(Run) or self._records(Agreement) or self._records(Timing):
+        kinds: list[type[Record]] = list(FILES)
+        if self.study() or any(self._records(kind) for kind in kinds):
             return None
         paths = [self.folder / name for name in ("study.json", *FILES.values())]
         return next((path for path in paths if path.exists()), None)
