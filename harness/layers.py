@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +19,8 @@ from impls import BUILT_IN, graphbolt
 
 FAULT_PREFIX = "fault:"
 SHORTCUTS = {"sparse_features", "target_rows", "replay"}
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_layer_folders: list[Path] = []  # of the files that this process has loaded, in order
 
 graphbolt.stand_in()  # a user's file may import DGL
 
@@ -103,17 +106,38 @@ def import_source(where: str) -> ModuleType:
         return importlib.import_module(where)
     path = Path(where).absolute()
     name = f"gat_layer_{path.stem}_{abs(hash(path)):x}"  # two files may share a name
+    _import_from(path.parent)
     if name not in sys.modules:
-        sys.path.insert(0, str(path.parent))  # as when it is run: its neighbours can be imported
-        found = importlib.util.spec_from_file_location(name, path)
+        loader = SourceFileLoader(name, str(path))
+        found = importlib.util.spec_from_loader(name, loader)
         assert found is not None
         module = sys.modules[name] = importlib.util.module_from_spec(found)
         try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            exec(compile(loader.get_data(str(path)), path, "exec"), vars(module))  # no bytecode
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _import_from(folder: Path) -> None:
+    """As when a file there is run: its neighbours can be imported, and come first.
+
+    A worker loads one user's layer, but a test suite may check several with like-named helpers.
+    """
+    if _layer_folders[-1:] == [folder]:
+        return
+    sys.path.insert(0, str(folder))
+    if earlier := set(_layer_folders) - {folder}:
+        for name, module in sys.modules.copy().items():
+            top = name.partition(".")[0]
+            file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+            was_a_neighbour = any(
+                file == other / f"{top}.py" or file.is_relative_to(other / top) for other in earlier
+            )
+            if was_a_neighbour and PathFinder.find_spec(top, [str(folder)]):
+                del sys.modules[name]
+    _layer_folders.append(folder)
 
 
 def load_layer(spec: str, copy: str | None = None) -> Implementation:
@@ -155,7 +179,7 @@ def place_in_users_code(frames: list[tuple[str, int]]) -> str:
     for file, line in frames:
         path = Path(file)
         generated = path.name.startswith(("torch_geometric.", "impls."))  # PyG's templates
-        installed = generated or {"site-packages", "dist-packages"} & set(path.parts)
+        installed = generated or LIBRARY_FOLDERS & set(path.parts)
         if path.is_file() and not installed and not any(map(path.is_relative_to, foreign)):
             return f" ({path.name}, line {line}: {linecache.getline(file, line).strip()})"
     return ""

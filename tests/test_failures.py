@@ -11,6 +11,9 @@ import time
 import psutil
 import pytest
 from conftest import EXAMPLE_GRAPH, Shell
+from studies import first_run, study
+
+from harness.errors import InputError
 
 SEEDS = 12
 STUDY = (
@@ -147,14 +150,14 @@ def dask(tmp_path_factory, shell, request):
         )
         return started[-1]
 
-    def workers(*names, **options):
+    def workers(*names, total=None, **options):
         from distributed import Client
 
         found = [
             start("worker", address, "--nthreads", "1", "--name", name, **options) for name in names
         ]
         with Client(address, timeout=60) as client:
-            client.wait_for_workers(len(names), timeout=60)
+            client.wait_for_workers(total or len(names), timeout=60)
         return found
 
     home = tmp_path_factory.mktemp("scheduler")
@@ -167,25 +170,79 @@ def dask(tmp_path_factory, shell, request):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(shell, dask, unbroken):
+# It notes each run's first step, and holds the steps of a cluster's runs while there is a gate.
+ON_A_NODE = """\
+import os, time, helper
+if torch.is_grad_enabled() and os.getcwd() != {home!r}:
+    if not hasattr(graph, "seen"):
+        graph.seen = True
+        with open({home!r} + "/started", "a") as log:
+            print(os.environ.get("MALLOC_TRIM_THRESHOLD_"), file=log)
+    while os.path.exists({home!r} + "/gate"):
+        time.sleep(0.05)
+    time.sleep(helper.PAUSE)"""
+
+
+def start_on_cluster(shell, address):
+    (shell.folder / "helper.py").write_text("PAUSE = 0.01")
+    spec = shell.write_layer(ON_A_NODE.format(home=str(shell.folder)))
+    return shell.start("run", *STUDY, "--impl", spec, "--scheduler", address)
+
+
+def old_torch(tmp_path_factory):
+    (info := tmp_path_factory.mktemp("old") / "torch-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: torch\nVersion: 1.0\n")
+    return info.parent
+
+
+def test_a_cluster_that_loses_a_worker_repeats_only_its_unfinished_job(shell, dask, unbroken):
     address, workers = dask
     victim, _ = workers("one", "two")
-    (shell.folder / "helper.py").write_text("PAUSE = 0.003")
-    spec = shell.write_layer("import time, helper; time.sleep(helper.PAUSE)")
-    process = shell.start("run", *STUDY, "--impl", spec, "--scheduler", address)
-    wait_for(lambda: stored(shell) > 1 or process.poll() is not None)
+    process = start_on_cluster(shell, address)
+    wait_for(lambda: stored(shell) > 6 or process.poll() is not None)
     os.killpg(victim.pid, signal.SIGKILL)
     assert stored(shell) < SEEDS
     output = process.communicate(timeout=200)
     assert process.returncode == 0, output
     assert shell.results("s") == unbroken
+    started = (shell.folder / "started").read_text().split()
+    assert len(started) <= SEEDS + 2  # the one that it ran, and one that it had not yet handed in
+    assert set(started) == {"None"}  # the nanny's setting, which slows training, is not passed on
+
+
+def test_unfit_workers_that_join_late_cost_no_job(shell, dask, unbroken, tmp_path_factory):
+    address, workers = dask
+    workers("fit")
+    (shell.folder / "gate").touch()
+    process = start_on_cluster(shell, address)
+    wait_for(lambda: (shell.folder / "started").exists() or process.poll() is not None)
+    (bare := tmp_path_factory.mktemp("bare")).joinpath("harness.py").write_text("raise ImportError")
+    workers("ancient", folder=old_torch(tmp_path_factory), total=2)
+    workers("bare", folder=bare, total=3)
+    (shell.folder / "gate").unlink()
+    output = "".join(process.communicate(timeout=200))
+    assert process.returncode == 0, output
+    assert "the worker ancient is refused: its torch is 1.0" in output
+    assert "the worker bare is refused: it cannot import gat-bench" in output
+    assert shell.results("s") == unbroken
+
+
+def test_an_adaptive_cluster_starts_and_its_gpu_is_the_one_that_counts(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.chdir(tmp_path)
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **loopback) as cluster:
+        cluster.adapt(maximum=1, interval="100ms", wait_count=1000)
+        address = cluster.scheduler_address
+        assert first_run(study("fused", scheduler=address)).status == "ok"
+        with pytest.raises(InputError, match=r"the worker 0 is refused: .* finds no such device"):
+            study("fused", scheduler=address, device="cuda:99")
 
 
 def test_a_worker_with_other_versions_is_refused_by_name(shell, dask, tmp_path_factory):
     address, workers = dask
-    (info := tmp_path_factory.mktemp("old") / "torch-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: torch\nVersion: 1.0\n")
-    workers("ancient", folder=info.parent)
+    workers("ancient", folder=old_torch(tmp_path_factory))
     output = shell("run", *STUDY, "--impl", "fused", "--scheduler", address, status=2)
     assert "the worker ancient is refused: its torch is 1.0" in output
 

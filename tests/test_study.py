@@ -10,9 +10,9 @@ from conftest import settings, toy
 
 from harness.errors import InputError, describe
 from harness.study import worker
+from harness.study.measuring import schedule
 from harness.study.pool import Pool
 from harness.study.records import Provenance, Study, Timing
-from harness.study.sources import harness_sources
 from harness.study.store import Store
 from harness.timing import session, workloads
 from harness.timing.plan import Case, Plan
@@ -67,14 +67,6 @@ def test_a_clone_does_not_reuse_shipped_results(tmp_path):
     assert stores[0].salt() == stores[0].salt() != stores[1].salt()
 
 
-def test_a_runs_code_is_what_it_imports():
-    files = harness_sources("harness.training.run").files
-    assert {"harness/training/masks.py", "harness/data/splits.py", "impls/kernels/lanes.py"} <= set(
-        files
-    )
-    assert not [name for name in files if name.startswith(("harness/reporting", "impls/dgl"))]
-
-
 def test_stored_errors_name_no_folder():
     assert (
         describe(OSError("no /home/ada/lib/x.so, C:\\Users\\ada\\y.dll or a/b"))
@@ -124,7 +116,7 @@ def test_rounds_interleave_and_slow_cases_get_fewer(monkeypatch):
     timing = session.Session(
         Plan(cases=[Case(name, "step") for name in cost], settings=settings()), None
     )
-    order = timing.schedule()
+    order = schedule(timing.plan)
     assert all(order[n] != order[n + 1] for n in range(0, 10, 2))
     for case in order:
         timing.time(Benchmark(), case)

@@ -1,25 +1,26 @@
 """What workers do. Each job takes its worker's `Shared`, and imports torch only when it runs."""
 
-import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from harness.agreement.findings import Findings
 from harness.data.dataset import Dataset, assemble
 from harness.errors import InputError
-from harness.layers import Implementation, import_source, load_layer, split_spec
-from harness.study import gpu
+from harness.layers import Implementation, is_users, load_layer
+from harness.study import gpu, loading
 from harness.study.records import Scores, pack
-from harness.study.sources import Sources, layer_sources
 from harness.study.worker import deadline, watched
 from harness.timing.plan import Case, Measurement, Plan
 from harness.training.recipe import Settings, load_recipe
-from impls import BUILT_IN
 
 LOAD_SECONDS = 300  # for importing a layer, which no run's time-out should have to cover
+REHEARSAL_SECONDS = 30
+PACE_SECONDS = 1  # after which two epochs are enough
 CURVE_POINTS = 40
 
 
@@ -30,12 +31,14 @@ class Shared:
     timeout: float = LOAD_SECONDS
     load_seconds: float = LOAD_SECONDS
     copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
+    session: Any = None  # of timing: it keeps the cases warm between a process's turns
 
     def layer(self, spec: str) -> Implementation:
         """Timing does not load its layers here, so it keeps a GPU's fastest kernels."""
         deadline(self.load_seconds)
         if self.device != "cpu":
             gpu.make_deterministic()
+        loading.watch(spec, self.copies.get(spec))
         return load_layer(spec, self.copies.get(spec))
 
     @property
@@ -47,8 +50,11 @@ class Shared:
 @dataclass
 class Inspection:
     supports: frozenset[str]
-    sources: Sources
-    libraries: dict[str, str]  # versions of what its files import
+
+
+def owner(spec: str) -> str:
+    """Who a layer's jobs belong to. Our layers share processes; a user's has its own."""
+    return spec if is_users(spec) else ""
 
 
 def load(shared: Shared, spec: str) -> None:
@@ -56,17 +62,30 @@ def load(shared: Shared, spec: str) -> None:
 
 
 def inspect(shared: Shared, spec: str) -> Inspection:
-    supports = shared.layer(spec).supports
-    where, _ = split_spec(spec)
-    sources = layer_sources(import_source(where), from_file=where.endswith(".py"))
-    libraries = sources.libraries - sys.stdlib_module_names if spec not in BUILT_IN else set()
-    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
-    return Inspection(supports, sources, {k: str(v) for k, v in sorted(versions.items()) if v})
+    return Inspection(shared.layer(spec).supports)
+
+
+def rehearse(shared: Shared, spec: str) -> Inspection:
+    """Inspect a layer and take one tiny step with it, so that it loads what it imports late."""
+    import torch
+
+    from impls.contract import Graph, Params
+
+    impl = shared.layer(spec)
+    deadline(min(shared.timeout, REHEARSAL_SECONDS))
+    edges = torch.tensor([[0, 1, 2, 0, 1], [0, 1, 2, 1, 2]])
+    weight, target, source = (
+        torch.rand(s, requires_grad=True) for s in [(4, 2, 3), (2, 3), (2, 3)]
+    )
+    params = Params(weight, target, source, dropout=0.5, keep=torch.full((5, 2), 2.0))
+    with suppress(Exception):  # judging it is for other jobs
+        impl.layer(torch.rand(3, 4), Graph(edges, 3), params).sum().backward()
+    return Inspection(impl.supports)
 
 
 def check_device(shared: Shared) -> str:
-    """The GPU's model."""
-    return gpu.model(shared.device)
+    """The GPU's model, if the device is one."""
+    return "" if shared.device == "cpu" else gpu.model(shared.device)
 
 
 def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
@@ -108,17 +127,19 @@ def _compile_kernels(fused: bool, dtype: str = "float32") -> None:
     Trainer(impl, toy, load_recipe("paper").settings, 0, getattr(torch, dtype)).epoch()
 
 
-def pace(shared: Shared, spec: str, settings: Settings) -> float:
-    """Seconds for one epoch."""
+def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> float:
+    """Seconds for the quickest of so many epochs. The first has one-off costs."""
     from harness.training.loop import Trainer
 
     impl = shared.layer(spec)
-    _compile_kernels(False)
+    _compile_kernels(spec == "fused")
     deadline(shared.timeout)
-    trainer = Trainer(impl, shared.data, settings, 0, device=shared.device)
-    start = time.perf_counter()
-    trainer.epoch()
-    return time.perf_counter() - start
+    trainer, seconds = Trainer(impl, shared.data, settings, 0, device=shared.device), list[float]()
+    while len(seconds) < epochs and sum(seconds[1:]) < PACE_SECONDS:
+        start = time.perf_counter()
+        trainer.epoch()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
 
 
 def attention(
@@ -160,10 +181,18 @@ def peak_memory(shared: Shared, plan: Plan, case: Case) -> int:
     from harness.timing.memory import peak_memory
 
     deadline(shared.timeout + LOAD_SECONDS)
+    loading.watch(case.impl)
     return peak_memory(plan, case, shared.data)
 
 
-def time_cases(shared: Shared, plan: Plan) -> list[Measurement]:
-    from harness.timing.session import measure
+def time_cases(
+    shared: Shared, plan: Plan, turn: list[Case], so_far: dict[Case, Measurement]
+) -> dict[Case, Measurement]:
+    """Add a round's samples for each case of `turn`, in order. A process serves one plan."""
+    from harness.timing.session import Session
 
-    return measure(plan, shared.data, lambda: deadline(shared.timeout + LOAD_SECONDS))
+    loading.watch(turn[0].impl)
+    if shared.session is None:
+        shared.session = Session(plan, shared.data, lambda: deadline(shared.timeout + LOAD_SECONDS))
+    shared.session.run(turn, so_far)
+    return so_far

@@ -1,46 +1,25 @@
-"""From a request to a study: which arms can run, and under which keys their records lie."""
+"""From a request to a study: which arms can run, and which timings there are."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
 
 from harness.errors import InputError
-from harness.layers import split_spec
 from harness.study import machine
-from harness.study.jobs import Inspection
-from harness.study.records import Arm, Provenance, Study
-from harness.study.request import FASTEST_FIRST, Request, Wanted, shown
-from harness.study.sources import Sources, harness_sources
+from harness.study.fastest import Fastest
+from harness.study.keys import Keys
+from harness.study.records import Arm, Study
+from harness.study.request import Request, Wanted, shown
 from harness.study.worker import Outcome
 from harness.timing.plan import BASELINE, MEASURES, Case, Plan
 from harness.training.recipe import Recipe, load_recipe
 from impls import BUILT_IN
-
-ENTRY_POINTS = {
-    "accuracy": "harness.training.run",
-    "agreement": "harness.agreement.ladder",
-    "timing": "harness.timing.cases",
-}
-_stage_sources = cache(harness_sources)
-
-
-@dataclass
-class Basis:
-    """What the records under one key are computed from."""
-
-    sources: Sources
-    provenance: Provenance
 
 
 @dataclass
 class Planner:
     request: Request
     inspections: dict[str, Outcome]  # by spec
-    salt: str
-    gpu: str = ""
-    bases: dict[str, Basis] = field(default_factory=dict)  # by key
+    keys: Keys
+    fastest: Fastest
     plans: dict[str, Plan] = field(default_factory=dict)  # by key
 
     def __post_init__(self) -> None:
@@ -48,9 +27,6 @@ class Planner:
         self.specs = {label: spec for spec, label in self.labels.items()}
         if len(self.specs) < len(self.labels):
             raise InputError("two layers have the same file and function name; give relative paths")
-        for spec, outcome in self.inspections.items():
-            if outcome.status != "ok" and spec not in BUILT_IN:
-                raise InputError(outcome.refusal(spec))
 
     def study(self) -> Study:
         request, dataset = self.request, self.request.dataset
@@ -86,8 +62,11 @@ class Planner:
     def _arms(self, wanted: Wanted) -> list[Arm]:
         reasons = {spec: self._obstacle(spec, wanted.recipe) for spec in wanted.specs}
         trained = [spec for spec in wanted.specs if not reasons[spec]]
-        if wanted.train_fastest_only:
-            trained = sorted(trained, key=[*FASTEST_FIRST, *trained].index)[:1]
+        settings = wanted.recipe.settings.model_dump()
+        keys = {spec: self.keys.key("accuracy", [spec], settings) for spec in trained}
+        if wanted.train_fastest_only and trained:
+            entrants = {key: spec for spec, key in keys.items()}
+            trained = [self.fastest.choose(entrants, wanted.recipe.settings)]
         arms = []
         for spec in wanted.specs:
             arm = Arm(
@@ -96,11 +75,10 @@ class Planner:
                 role=wanted.role,
                 not_run=reasons[spec],
             )
-            settings = wanted.recipe.settings.model_dump()
             if spec in trained and self.request.seeds:
-                arm.key = self._key("accuracy", [spec], settings)
+                arm.key = keys[spec]
             if not arm.not_run and (self.request.kind, wanted.role) == ("run", "main"):
-                arm.agreement_key = self._key("agreement", [spec], settings)
+                arm.agreement_key = self.keys.key("agreement", [spec], settings)
             if arm.key or wanted.role == "main" or not trained:
                 arms.append(arm)
         return arms
@@ -134,31 +112,7 @@ class Planner:
     def _timing_key(self, plan: Plan) -> str:
         loaded = {spec for spec, outcome in self.inspections.items() if outcome.status == "ok"}
         specs = sorted({case.impl for case in plan.cases} & loaded)
-        key = self._key("timing", specs, [plan.model_dump(), machine.identity()], plan.threads)
+        details = [plan.model_dump(), machine.identity(), machine.cores()]
+        key = self.keys.key("timing", specs, details, plan.threads)
         self.plans[key] = plan
-        return key
-
-    def _key(self, stage: str, specs: list[str], details: Any, threads: int = 1) -> str:
-        layers: list[Inspection] = [self.inspections[spec].value for spec in specs]
-        sources = Sources(dict(_stage_sources(ENTRY_POINTS[stage]).files))
-        for number, layer in enumerate(layers):
-            sources.files |= {
-                f"{number}/{name}": path for name, path in layer.sources.files.items()
-            }
-        provenance = Provenance(
-            versions={k: v for layer in layers for k, v in layer.libraries.items()}
-            | machine.versions(),
-            cpu=machine.cpu(),
-            machine=machine.identity(),
-            threads=threads,
-            device=self.request.device,
-            gpu=self.gpu,
-            commit=machine.commit(),
-            code=sources.digest(),
-            data=self.request.dataset.fingerprint,
-        )
-        matter = provenance.model_dump(include={"versions", "device", "gpu", "code", "data"})
-        content = [stage, [split_spec(spec)[1] for spec in specs], details, matter, self.salt]
-        key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-        self.bases[key] = Basis(sources, provenance)
         return key

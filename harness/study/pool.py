@@ -12,18 +12,24 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import psutil
 
 from harness.errors import describe
 from harness.layers import place_in_users_code
-from harness.study.processes import context, warm_up
+from harness.study.processes import context, start, warm_up
 from harness.study.worker import Outcome, kill_group, serve
 
-__all__ = ["Pool", "warm_up"]
+__all__ = ["Executor", "Pool", "warm_up"]
 
 _SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
+
+
+class Executor(Protocol):
+    def submit(
+        self, job: Callable[..., Any], *arguments: Any, owner: str = ""
+    ) -> Future[Outcome]: ...
 
 
 class _Worker:
@@ -56,9 +62,7 @@ class _Worker:
             Path(self._log).write_bytes(b"")
             self._pipe, theirs = self._context.Pipe()
             with theirs:
-                arguments = theirs, self._log, self._threads
-                process = self._context.Process(target=serve, args=arguments, daemon=True)
-                process.start()
+                process = start(serve, (theirs, self._log, self._threads), self._threads)
             with self._stopping:
                 self._process, self.owner = process, owner
             self._pipe.send(self._shared)

@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -23,10 +23,12 @@ _ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     # Or BLAS's idle threads spin on the cores that the next kernel needs.
     "OPENBLAS_THREAD_TIMEOUT": "4",
+    "VECLIB_MAXIMUM_THREADS": "1",  # see `start`
     # Importing PyG calls it, and a user can do nothing about that.
     "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
 }
 os.environ.update(_ENVIRONMENT | os.environ)
+_starting = threading.Lock()
 
 
 @cache
@@ -34,6 +36,15 @@ def context() -> Any:
     """A fork server imports torch once for all workers; elsewhere, forking is not safe."""
     forks = sys.platform == "linux" and _has_socket_folder()
     return multiprocessing.get_context("forkserver" if forks else "spawn")
+
+
+def start(target: Callable[..., None], arguments: tuple, threads: int) -> Any:
+    process = context().Process(target=target, args=arguments, daemon=True)
+    with _starting:
+        # macOS's BLAS reads this as NumPy loads it, and threadpoolctl cannot limit it later.
+        os.environ["VECLIB_MAXIMUM_THREADS"] = str(threads)
+        process.start()
+    return process
 
 
 def _has_socket_folder() -> bool:

@@ -26,12 +26,20 @@ class Provenance(BaseModel):
     data: str = ""  # the data's fingerprint
 
 
+class Stamp(BaseModel):
+    """What a job of a user's layer loaded beyond what its key covers."""
+
+    files: dict[str, str] = {}  # digests, by name under the folder that they were imported from
+    versions: dict[str, str] = {}  # by distribution
+
+
 class Record(BaseModel):
     format: int = FORMAT
     key: str  # a digest of everything that the result depends on, bar the seed
     status: str = "ok"  # or: error, diverged, timeout, killed, out of memory, aborted
     detail: str = ""
     provenance: Provenance
+    loaded: list[Stamp] = []  # one for each user's layer
 
 
 class Scores(BaseModel):

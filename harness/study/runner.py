@@ -4,23 +4,29 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.console import duration, plural, progress, say
-from harness.errors import InputError
-from harness.layers import FAULT_PREFIX
+from harness.errors import HarnessError, InputError
+from harness.layers import is_users
 from harness.study import jobs
+from harness.study.fastest import Fastest
+from harness.study.keys import Keys
+from harness.study.measuring import measure
 from harness.study.planning import Planner
-from harness.study.pool import Pool
-from harness.study.records import Agreement, Arm, Record, Run, Timing
+from harness.study.pool import Executor, Pool
+from harness.study.records import Agreement, Arm, Record, Run, Study, Timing
 from harness.study.request import Request
-from harness.study.sizing import worker_count
+from harness.study.sizing import most_workers, worker_count
+from harness.study.sources import Sources
 from harness.study.store import Results, Store
 from harness.study.worker import Outcome
-from harness.timing.plan import MAX_EDGES, Case, Measurement, Plan
+from harness.timing.plan import MAX_EDGES, Plan
 from impls import BUILT_IN
 
+SEEDS_IN_A_ROW = 10  # of one owner's layers, since a change of owner costs a new process
 TYPICAL_EPOCHS = 700
 VALUE_FIELDS = {"Agreement": "findings", "Training": "scores", "Timing": "measurements"}
 
@@ -30,35 +36,74 @@ class Job(NamedTuple):
     call: tuple  # the function and its arguments
     record: Callable[..., Record]  # builds the record, given the fields that all records have
     stage: str
+    owner: str = ""
 
 
 def run_study(request: Request, store: Store) -> None:
+    store.study()  # refuses a newer format before it is overwritten
+    stored = store.load(Study(name=request.name, command=request.command, data={}))
     shared = jobs.Shared(request.dataset, request.device, request.timeout)
     with Pool(request.jobs or worker_count(request), shared) as pool:
-        gpu = ""
-        if request.device != "cpu":
-            found = pool.submit(jobs.check_device).result()
-            if found.status != "ok":
-                raise InputError(found.detail)
-            gpu = found.value
-        futures = {spec: pool.submit(jobs.inspect, spec) for spec in request.specs}
-        inspections = {spec: future.result() for spec, future in futures.items()}
-        planner = Planner(request, inspections, store.salt(), gpu)
-        store.study()  # refuses a newer format before it is overwritten
-        stored = store.load(planner.study())
-        store.save(stored.study)
+        own_gpu = _own_gpu(request, pool)
+        if own_gpu is None and "timing" in request.stages:
+            say("Timing is left out: it runs on this machine, which lacks the GPU.")
+            request = replace(request, stages=tuple(s for s in request.stages if s != "timing"))
+        inspections = _inspect(request.specs, pool)
+        sources = {
+            spec: Sources(*found.loaded) for spec, found in inspections.items() if found.loaded
+        }
+        with _executor(request, sources, pool, shared) as (executor, clusters_gpu):
+            gpu = clusters_gpu or own_gpu or ""
+            gpus = {"agreement": gpu, "accuracy": gpu, "timing": own_gpu or ""}
+            keys = Keys(request, sources, gpus, stored, store.salt())
+            planner = Planner(request, inspections, keys, Fastest(executor, store.folder))
+            stored = replace(stored, study=planner.study())
+            store.save(stored.study)
 
-        runner = _Runner(request, planner, store, stored)
-        work = [*runner.agreement_jobs(), *runner.training_jobs(pool)]
-        with _executor(request, planner, pool, shared) as executor:
-            runner.collect({executor.submit(*job.call): job for job in work})
+            runner = _Runner(request, planner, store, stored)
+            work = [*runner.agreement_jobs(), *runner.training_jobs(pool)]
+            runner.collect({executor.submit(*job.call, owner=job.owner): job for job in work})
     runner.time()  # only now, when every other worker has gone
 
 
+def _own_gpu(request: Request, pool: Pool) -> str | None:
+    """Its model; "" if none is asked for, and None if only the cluster need have it."""
+    if request.device == "cpu":
+        return ""
+    found = pool.submit(jobs.check_device).result()
+    if found.status != "ok" and not request.scheduler:
+        raise (HarnessError if found.external else InputError)(found.detail)
+    return found.value
+
+
+def _inspect(specs: list[str], pool: Pool) -> dict[str, Outcome]:
+    """Load each layer. Only a built-in one may fail to, and is then not run."""
+
+    def submit(job: Callable, spec: str) -> Future[Outcome]:
+        # A layer may keep what it built for the rehearsal's tiny graph, so no run comes after it.
+        return pool.submit(job, spec, owner=f"inspection of {spec}" if is_users(spec) else "")
+
+    running = {s: submit(jobs.rehearse if is_users(s) else jobs.inspect, s) for s in specs}
+    outcomes = {}
+    for spec, future in running.items():
+        outcome = future.result()
+        if outcome.status not in ("ok", "refused"):  # the rehearsal, or passing trouble, ended it
+            outcome = submit(jobs.inspect, spec).result()
+        if outcome.external:
+            raise HarnessError(f"{spec} could not be inspected: {outcome.detail}")
+        if outcome.status != "ok" and spec not in BUILT_IN:
+            raise InputError(outcome.refusal(spec))
+        outcomes[spec] = outcome
+    return outcomes
+
+
 @contextmanager
-def _executor(request: Request, planner: Planner, pool: Pool, shared: jobs.Shared) -> Iterator[Any]:
+def _executor(
+    request: Request, sources: dict[str, Sources], pool: Pool, shared: jobs.Shared
+) -> Iterator[tuple[Executor, str | None]]:
+    """Where jobs go, and the model of the GPUs there if that is a cluster."""
     if not request.scheduler:
-        yield pool
+        yield pool, None
         return
     try:
         from harness.study.cluster import Cluster
@@ -66,17 +111,8 @@ def _executor(request: Request, planner: Planner, pool: Pool, shared: jobs.Share
         raise InputError(
             '--scheduler needs Dask: in the checkout, run pip install ".[cluster]"'
         ) from None
-    layers = {
-        spec: {
-            name: path.read_bytes()
-            for name, path in outcome.value.sources.files.items()
-            if not name.startswith(("harness/", "impls/"))
-        }
-        for spec, outcome in planner.inspections.items()
-        if spec not in BUILT_IN and not spec.startswith(FAULT_PREFIX)
-    }
-    with Cluster(request.scheduler, shared, layers) as cluster:
-        yield cluster
+    with Cluster(request.scheduler, shared, sources) as cluster:
+        yield cluster, cluster.gpu
 
 
 class _Runner:
@@ -99,9 +135,9 @@ class _Runner:
             list(progress(ends(stage), left[stage], stage))
 
     def keep(self, job: Job, outcome: Outcome) -> None:
-        basis = self.planner.bases[job.key]
-        if basis.sources.digest() != basis.provenance.code:
-            outcome = Outcome.aborted("its source files were edited while the study ran")
+        basis, loads = self.planner.keys.bases[job.key], outcome.loaded
+        if basis.was_edited(loads):
+            outcome, loads = Outcome.aborted("its source files were edited while the study ran"), []
         status = "error" if outcome.status == "refused" else outcome.status
         if job.stage == "Agreement" and outcome.external and status != "out of memory":
             status = "aborted"
@@ -109,7 +145,12 @@ class _Runner:
         value = {VALUE_FIELDS[job.stage]: outcome.value} if status == "ok" else {}
         self.store.append(
             job.record(
-                key=job.key, status=status, detail=outcome.detail, provenance=provenance, **value
+                key=job.key,
+                status=status,
+                detail=outcome.detail,
+                provenance=provenance,
+                loaded=basis.stamps(loads),
+                **value,
             )
         )
 
@@ -118,6 +159,9 @@ class _Runner:
         arms = self.stored.study.arms if stage in self.request.stages else []
         return list({getattr(arm, key): arm for arm in arms if getattr(arm, key)}.values())
 
+    def _owner(self, arm: Arm) -> str:
+        return jobs.owner(self.planner.specs[arm.impl])
+
     def agreement_jobs(self) -> list[Job]:
         return [
             Job(
@@ -125,6 +169,7 @@ class _Runner:
                 (jobs.agree, self.planner.specs[arm.impl], arm.recipe.settings),
                 partial(Agreement, impl=arm.impl, recipe=arm.recipe.label),
                 "Agreement",
+                self._owner(arm),
             )
             for arm in self._arms("agreement", "agreement_key")
             if not _finished(self.stored.agreements.get(arm.agreement_key))
@@ -135,8 +180,10 @@ class _Runner:
         # Seed by seed, so that the estimate of the time left is steady and a stopped study is even.
         wanted = [(arm, seed) for seed in range(self.request.seeds) for arm in arms]
         missing = [(arm, seed) for arm, seed in wanted if not _finished(runs.get((arm.key, seed)))]
+        missing.sort(key=lambda run: (run[1] // SEEDS_IN_A_ROW, self._owner(run[0])))
         if wanted:
-            stale = sum(key not in self.planner.bases for key, _ in runs)
+            used = {arm.key for arm in arms}
+            stale = sum(key not in used for key, _ in runs)
             others = f" {stale} other stored runs are kept, but not used." if stale else ""
             say(
                 f"Reused {len(wanted) - len(missing)} stored runs; {len(missing)} to train.{others}"
@@ -149,6 +196,7 @@ class _Runner:
                 (jobs.train, self.planner.specs[arm.impl], arm.recipe.settings, seed),
                 partial(Run, impl=arm.impl, recipe=arm.recipe, seed=seed),
                 "Training",
+                self._owner(arm),
             )
             for arm, seed in missing
         ]
@@ -160,7 +208,7 @@ class _Runner:
             or {"sparse_features", "target_rows"} & self.planner.inspections[spec].value.supports
         ):
             return
-        if seconds := pool.submit(jobs.pace, spec, settings).result().value:
+        if seconds := pool.submit(jobs.pace, spec, settings, owner=jobs.owner(spec)).result().value:
             epochs = (
                 settings.max_epochs
                 if settings.stop_on == "never"
@@ -175,41 +223,18 @@ class _Runner:
 
     def time(self) -> None:
         keys = self.stored.study.timing_keys.values() if "timing" in self.request.stages else []
-        todo = [
-            key
-            for key in keys
-            if self.request.retime or not _finished(self.stored.timings.get(key))
-        ]
+        todo = [key for key in keys if not _finished(self.stored.timings.get(key))]
         if todo:
             say("Timing, with nothing else running.")
         for key in progress(todo, len(todo), "Timing"):
             self.keep(Job(key, (), Timing, "Timing"), self._measure(self.planner.plans[key]))
 
     def _measure(self, plan: Plan) -> Outcome:
-        """Memory first, each case in its own process: one that fails there is not timed."""
         dataset = self.request.dataset.within(MAX_EDGES, MAX_EDGES)
         shared = jobs.Shared(dataset, plan.device, self.request.timeout)
-        with Pool(1, shared, plan.threads, fresh=True) as pool:
-            weighed = [c for c in plan.cases if c.measure == ("layer" if plan.graph else "step")]
-            peaks = {case: pool.submit(jobs.peak_memory, plan, case).result() for case in weighed}
-            broken = {
-                c.impl: o.detail for c, o in peaks.items() if o.status not in ("ok", "refused")
-            }
-            sound = [case for case in plan.cases if case.impl not in broken]
-            outcome = pool.submit(
-                jobs.time_cases, plan.model_copy(update={"cases": sound})
-            ).result()
-        if outcome.status == "ok":
-            outcome.value += [
-                Measurement(
-                    impl=impl, measure=measure, graph=plan.graph, not_run=broken[impl], failed=True
-                )
-                for impl, measure in plan.cases
-                if impl in broken
-            ]
-            for found in outcome.value:
-                found.peak_bytes = peaks.get(Case(found.impl, found.measure), Outcome()).value
-                found.impl = self.planner.labels.get(found.impl, found.impl)
+        outcome = measure(plan, shared, most_workers(self.request))
+        for found in outcome.value or []:
+            found.impl = self.planner.labels.get(found.impl, found.impl)
         return outcome
 
 

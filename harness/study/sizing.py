@@ -10,8 +10,11 @@ BYTES_PER_EDGE = 600  # for indices, masks and attention
 
 
 def worker_count(request: Request) -> int:
-    if request.device != "cpu":
-        return 1
+    return min(machine.cores(), most_workers(request)) if request.device == "cpu" else 1
+
+
+def most_workers(request: Request) -> int:
+    """How many may live at once, busy or not."""
     dataset, hungriest = request.dataset, 0.0
     edges, split = dataset.edges.shape[1] + dataset.num_nodes, dataset.split(0)
     for wanted in request.wanted:
@@ -23,4 +26,4 @@ def worker_count(request: Request) -> int:
         hungriest = max(hungriest, reach * sum(s.heads * s.features for s in shapes))
     features = 8 * 4 * dataset.features.size + BYTES_PER_EDGE * edges
     each = int(WORKER_BYTES + features + BYTES_PER_EDGE_FEATURE * hungriest)
-    return min(machine.cores(), machine.workers_that_fit(each))
+    return machine.workers_that_fit(each)

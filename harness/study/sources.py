@@ -1,92 +1,147 @@
-"""The source files behind a result, found by following imports."""
+"""The code behind a result: ours, and what a user's layer was seen to load."""
 
-import ast
 import hashlib
-import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import metadata
 from pathlib import Path
-from types import ModuleType
+from typing import Any, NamedTuple
 
-PROJECT = Path(__file__).parents[2]
-_PACKAGES = {"harness": PROJECT, "impls": PROJECT}
+from harness.study.records import Stamp
+
+PROJECT = Path(__file__).absolute().parents[2]
+OWN_FOLDERS = (PROJECT / "harness", PROJECT / "impls")
+UNKNOWN = "unknown"  # the digest of a file that cannot be found again; it equals no other
+
+
+def short_hash(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def digest(path: Path) -> str:
+    """Of a file, or of the Python files in a folder."""
+    if path.is_dir():
+        return _digest_of_all(path, path.rglob("*.py"))
+    status = path.stat()
+    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=10_000)
+def _file_digest(path: Path, *version: int) -> str:
+    content = path.read_bytes()
+    if path.suffix == ".py":  # git may check it out with either line end
+        content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _digest_of_all(root: Path, paths: Iterable[Path]) -> str:
+    return short_hash({p.relative_to(root).as_posix(): digest(p) for p in paths if p.is_file()})
+
+
+def own_code() -> str:
+    """A digest of all our code but the reports', which compute no record."""
+    paths = (path for folder in OWN_FOLDERS for path in folder.rglob("*.py"))
+    reporting = PROJECT / "harness" / "reporting"
+    return _digest_of_all(PROJECT, (path for path in paths if not path.is_relative_to(reporting)))
+
+
+def version(distribution: str) -> str:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(distribution)
+    return "missing"
+
+
+class Installed:
+    """The versions of distributions, each as it was when first asked for."""
+
+    def __init__(self) -> None:
+        self.version = cache(version)
+        self._providers = metadata.packages_distributions()
+
+    def behind(self, modules: Iterable[str]) -> dict[str, str]:
+        """Of those that provide these top-level modules."""
+        names = {name for module in modules for name in self._providers.get(module, []) if name}
+        return {name: self.version(name) for name in sorted(names)}
+
+
+class File(NamedTuple):
+    name: str  # under the folder that it was imported from, so it may be stored
+    path: Path
+    digest: str
 
 
 @dataclass
+class Loaded:
+    """What the process of a user's layer has loaded."""
+
+    spec: str
+    files: list[File]  # the user's own
+    libraries: set[str]  # the installed packages, or single files, that those import
+    modules: set[str]  # every top-level module
+    roots: list[Path]  # where the names of files and libraries start
+    remote: bool = False  # its paths are another machine's
+
+
 class Sources:
-    files: dict[str, Path] = field(default_factory=dict)  # by their path under an import root
-    libraries: set[str] = field(default_factory=set)  # what they import from elsewhere
+    """A user's layer as inspection saw it. A job may load more, which its record's stamp lists."""
 
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for name, path in sorted(self.files.items()):
-            text = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
-            digest.update(f"{name} {len(text)} ".encode() + text)
-        return digest.hexdigest()[:16]
+    def __init__(self, inspected: Loaded) -> None:
+        self.inspected, self._installed = inspected, Installed()
+        self.contents = sorted((file.name, file.digest) for file in inspected.files)
+        self.versions = self._installed.behind(
+            name.partition(".")[0] for name in inspected.libraries
+        )
+        self._current = cache(self._digest_now)
 
+    def were_edited(self, loaded: Loaded) -> bool:
+        before = {file.path: file.digest for file in self.inspected.files}
+        return any(before.get(file.path, file.digest) != file.digest for file in loaded.files)
 
-def harness_sources(module: str) -> Sources:
-    sources = Sources()
-    _follow(module, sources, [], _PACKAGES)
-    return sources
+    def stamp(self, loads: list[Loaded]) -> Stamp:
+        stamp = Stamp()
+        for loaded in loads:
+            stamp.versions |= self._installed.behind(loaded.modules)
+            stamp.files |= {name: self._current(name) for name in sorted(loaded.libraries)}
+            for name, path, content in loaded.files:
+                if (name, content) not in self.contents:
+                    findable = loaded.remote or self._find(name) == path
+                    unique = stamp.files.get(name, content) == content
+                    stamp.files[name] = content if findable and unique else UNKNOWN
+        return stamp
 
+    def match(self, stamp: Stamp) -> bool:
+        versions = {name: self._installed.version(name) for name in stamp.versions}
+        files = {name: self._current(name) for name in stamp.files}
+        return stamp == Stamp(files=files, versions=versions) and UNKNOWN not in files.values()
 
-def all_project_sources() -> Sources:
-    paths = (path for package in _PACKAGES for path in (PROJECT / package).rglob("*.py"))
-    return Sources({path.relative_to(PROJECT).as_posix(): path for path in paths})
+    def _find(self, name: str) -> Path | None:
+        return next((root / name for root in self.inspected.roots if (root / name).exists()), None)
 
+    def _digest_now(self, name: str) -> str:
+        path = self._find(name)
+        return digest(path) if path else UNKNOWN
 
-def layer_sources(module: ModuleType, from_file: bool) -> Sources:
-    """A loaded layer's file, the rest of its package, and local modules that they import."""
-    path, sources = Path(str(module.__file__)), Sources()
-    roots = [Path(entry).resolve() for entry in sys.path]
-    installed = (Path(sys.base_prefix).resolve(), Path(sys.prefix).resolve() / "lib")
-    roots = [
-        r for r in roots if r.name != "site-packages" and not any(map(r.is_relative_to, installed))
-    ]
-    if from_file:
-        _read(path.name, path, sources, [path.parent, *roots], _PACKAGES)
-    else:
-        depth = module.__name__.count(".") + (path.stem == "__init__")
-        packages = {module.__name__.partition(".")[0]: path.parents[depth]}
-        _follow(module.__name__, sources, roots, _PACKAGES | packages)
-    return sources
-
-
-def _follow(module: str, sources: Sources, roots: list[Path], packages: dict[str, Path]) -> None:
-    parts = module.split(".")
-    for root in [packages[parts[0]]] if parts[0] in packages else roots:
-        stems = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
-        names = [stem + end for stem in stems for end in ("/__init__.py", ".py")]
-        if found := [name for name in names if (root / name).is_file()]:
-            for name in found:
-                _read(name, root / name, sources, roots, packages)
-            return
-    sources.libraries.add(parts[0])
-
-
-def _read(
-    name: str, path: Path, sources: Sources, roots: list[Path], packages: dict[str, Path]
-) -> None:
-    if name not in sources.files:
-        sources.files[name] = path
-        for module in _imports(path, name.split("/")[:-1]):
-            _follow(module, sources, roots, packages)
+    def to_send(self) -> dict[str, bytes]:
+        """For a machine that lacks the layer: its files, and the modules that they may yet load."""
+        waiting = [(file.name, file.path) for file in self.inspected.files]
+        sent: dict[str, bytes] = {}
+        while waiting:
+            name, path = waiting.pop(0)
+            if name not in sent:
+                sent[name] = path.read_bytes()
+                if path.suffix == ".py":
+                    waiting += _neighbours_named(Path(name).parent, path.parent, sent[name])
+        return sent
 
 
-def _imports(path: Path, package: list[str]) -> Iterator[str]:
-    """Every import in a file, wherever it stands, and `import_module` of a literal name."""
-    try:
-        tree = ast.parse(path.read_bytes())
-    except SyntaxError:  # so it was never imported
-        return
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(names=names):
-                yield from (alias.name for alias in names)
-            case ast.ImportFrom(module=module, names=names, level=level):
-                base = package[: len(package) - level + 1] if level else []
-                yield from (".".join([*base, *filter(None, [module, a.name])]) for a in names)
-            case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
-                if ast.unparse(function).endswith(("import_module", "__import__")) and name:
-                    yield name.lstrip(".")
+def _neighbours_named(package: Path, folder: Path, source: bytes) -> Iterator[tuple[str, Path]]:
+    """The modules and packages in `folder` that an import line of `source` names."""
+    lines = b" ".join(line for line in source.splitlines() if b"import" in line)
+    for word in sorted({found.decode() for found in re.findall(rb"\w{1,99}", lines)}):
+        if folder / word not in OWN_FOLDERS:
+            for path in [*folder.glob(f"{word}.py"), *(folder / word).rglob("*.py")]:
+                yield (package / path.relative_to(folder)).as_posix(), path

@@ -9,14 +9,15 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from multiprocessing.connection import Connection
 from typing import Any
 
 from harness.errors import InputError, describe, is_external, lacks_memory
 from harness.layers import users_line
-from harness.study import gpu
+from harness.study import gpu, loading
+from harness.study.sources import Loaded
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
 _last_words = 2  # the file that gets the stack on a crash or time-out
@@ -29,6 +30,7 @@ class Outcome:
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
     external: bool = False  # the harness or the machine failed, and not the layer
+    loaded: list[Loaded] = field(default_factory=list)  # by users' layers
 
     @classmethod
     def aborted(cls, detail: str) -> "Outcome":
@@ -61,7 +63,7 @@ def serve(connection: Connection, log: str, threads: int) -> None:
     """Say whether it started. Then answer each job with its outcome, and whether to go on."""
     try:
         try:
-            _set_up_process(connection, log, threads)
+            _set_up_process(connection, log)
             shared = connection.recv()
             _set_up_torch(threads)
         except Exception as error:
@@ -71,6 +73,7 @@ def serve(connection: Connection, log: str, threads: int) -> None:
         while connection.poll(IDLE_SECONDS):
             job, arguments = connection.recv()
             outcome = _attempt(job, shared, *arguments)
+            outcome.loaded = loading.so_far()
             sound = not outcome.external and gpu.is_sound(after_error=outcome.status != "ok")
             faulthandler.cancel_dump_traceback_later()
             gc.collect()
@@ -89,7 +92,7 @@ def kill_group(worker: int) -> None:
             os.killpg(worker, signal.SIGKILL)
 
 
-def _set_up_process(connection: Connection, log: str, threads: int) -> None:
+def _set_up_process(connection: Connection, log: str) -> None:
     global _last_words
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if sys.platform != "win32":
@@ -99,8 +102,6 @@ def _set_up_process(connection: Connection, log: str, threads: int) -> None:
     # The platform's default, under which a library's locks leave nothing behind a killed worker.
     multiprocessing.set_start_method(None, force=True)
     multiprocessing.current_process().daemon = False  # or a layer may not start processes
-    # macOS's BLAS reads this as NumPy loads it, and threadpoolctl cannot limit it later.
-    os.environ["VECLIB_MAXIMUM_THREADS"] = str(threads)
     os.dup2(2, 1)  # a layer's prints must not end up in the command's output
     _last_words = os.open(log, os.O_WRONLY | os.O_APPEND)
     faulthandler.enable(_last_words)

@@ -24,7 +24,7 @@ def _session(config: pytest.Config) -> Session:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    metafunc.parametrize("case", _session(metafunc.config).schedule(), ids=" ".join)
+    metafunc.parametrize("case", _session(metafunc.config).turn, ids=" ".join)
 
 
 def test_time(benchmark: Any, pytestconfig: pytest.Config, case: Case) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import random
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from typing import Any
 import pytest
 
 from harness.data.dataset import Dataset
-from harness.errors import InputError, describe
+from harness.errors import HarnessError, InputError, describe
 from harness.layers import users_line
 from harness.timing.plan import COMPILED, Case, Measurement, Plan
 from harness.timing.workloads import Work, prepare
@@ -25,16 +24,27 @@ SLOW_SECONDS, SLOW_ROUNDS = 0.5, 3  # an N x N mask would otherwise take most of
 class Session:
     def __init__(self, plan: Plan, dataset: Dataset, heartbeat: Callable[[], None] = lambda: None):
         self.plan, self.dataset, self.heartbeat = plan, dataset, heartbeat
+        self.turn = plan.cases  # what cases.py is to time, in order
         self.measurements = {
             case: Measurement(impl=case.impl, measure=case.measure, graph=plan.graph)
             for case in plan.cases
         }
         self._ready: dict[Case, tuple[Work, int]] = {}
 
-    def schedule(self) -> list[Case]:
-        """Every case once a round, in a new order, so that drift touches all alike."""
-        shuffle, cases = random.Random(0), self.plan.cases
-        return [case for _ in range(self.plan.rounds) for case in shuffle.sample(cases, len(cases))]
+    def run(self, turn: list[Case], measurements: dict[Case, Measurement]) -> None:
+        """Have pytest time these cases, and add their samples to `measurements`."""
+        self.turn, self.measurements = turn, measurements
+        cases = Path(__file__).with_name("cases.py")
+        for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
+            os.environ.pop(name, None)
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()) as output:
+            options = ["-c", os.devnull, "--noconftest", f"--rootdir={cases.parent}", "-s"]
+            options += ["--assert=plain", f"--benchmark-storage={scratch}"]
+            plugins = ["-ppytest_benchmark.plugin", "-pno:cacheprovider", "-pno:faulthandler"]
+            status = pytest.main([str(cases), *options, *plugins], [self])
+        if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            raise HarnessError(f"pytest ended with {status}: {output.getvalue()[-300:]}")
 
     def time(self, benchmark: Any, case: Case) -> Measurement:
         measurement = self.measurements[case]
@@ -76,19 +86,3 @@ def _seconds(work: Work) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def measure(plan: Plan, dataset: Dataset, heartbeat: Callable[[], None]) -> list[Measurement]:
-    session, cases = Session(plan, dataset, heartbeat), Path(__file__).with_name("cases.py")
-    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_XDIST_WORKER"):
-        os.environ.pop(name, None)
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()) as output:
-        options = ["-c", os.devnull, "--noconftest", f"--rootdir={cases.parent}", "-s"]
-        plugins = ["-ppytest_benchmark.plugin", "-pno:cacheprovider", "-pno:faulthandler"]
-        status = pytest.main(
-            [str(cases), *options, *plugins, f"--benchmark-storage={scratch}"], [session]
-        )
-    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-        raise RuntimeError(f"pytest ended with {status}: {output.getvalue()[-300:]}")
-    return list(session.measurements.values())
