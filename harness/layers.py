@@ -55,12 +55,10 @@ class Implementation:
 
 def _refuse_own_parameters(layer: Callable[..., Any]) -> None:
     """The harness trains its own tensors only, so these would stay frozen."""
-    from torch.nn import Module
-
     while isinstance(layer, partial):
         layer = layer.func
     module = getattr(layer, "__self__", layer)
-    if not isinstance(module, Module):
+    if not hasattr(module, "named_parameters"):
         return
     if names := [name for name, tensor in module.named_parameters() if tensor.requires_grad]:
         raise InputError(

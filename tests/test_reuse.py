@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT
 from studies import first_run, stored_runs, study, timed, write, write_layer
 
-from harness.study import sources
+from harness.study import digests
 
 # The first is what `pip install -e` does for a flat layout.
 WAYS_TO_LOAD = """\
@@ -84,15 +84,15 @@ def test_a_helper_that_only_a_real_run_loads_is_watched_and_never_stale_bytecode
 def test_all_our_code_but_the_reports_is_in_a_key(tmp_path, monkeypatch):
     for package in ("harness", "impls"):
         shutil.copytree(ROOT / package, package, ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(sources, "PROJECT", tmp_path)
-    monkeypatch.setattr(sources, "OWN_FOLDERS", (tmp_path / "harness", tmp_path / "impls"))
-    seen = {sources.own_code()}
+    monkeypatch.setattr(digests, "PROJECT", tmp_path)
+    monkeypatch.setattr(digests, "OWN_FOLDERS", (tmp_path / "harness", tmp_path / "impls"))
+    seen = {digests.own_code()}
     for file in ("harness/study/jobs.py", "harness/timing/memory.py", "impls/dgl.py"):
         write(file, "")
-        seen.add(sources.own_code())
+        seen.add(digests.own_code())
     write("harness/reporting/page.py", "")
     assert len(seen) == 4
-    assert sources.own_code() in seen
+    assert digests.own_code() in seen
 
 
 def test_retime_measures_again_and_the_new_timing_stays():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.study import jobs
+from harness.study.digests import short_hash
 from harness.study.pool import Executor
-from harness.study.sources import short_hash
 from harness.study.store import write_whole
 from harness.training.recipe import Settings
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.study import machine
+from harness.study.digests import own_code, short_hash
+from harness.study.loading import Loaded
 from harness.study.records import Provenance, Record, Stamp
 from harness.study.request import Request, shown
-from harness.study.sources import Loaded, Sources, own_code, short_hash
+from harness.study.sources import Sources
 from harness.study.store import Results
 
 

@@ -4,17 +4,37 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 from harness.layers import LIBRARY_FOLDERS, is_users, split_spec
-from harness.study.sources import OWN_FOLDERS, File, Loaded, digest
+from harness.study.digests import OWN_FOLDERS, digest
 
 _SYSTEM = (Path(sysconfig.get_path("stdlib")), Path("/proc"), Path("/sys"))
 _IMPORTERS = ("<frozen importlib", "<frozen zipimport")
 # These open a file on their caller's behalf. Other libraries read their own caches and settings.
 _READERS = ("numpy", "pandas", "scipy", "torch.serialization")
+
+
+class File(NamedTuple):
+    name: str  # under the folder that it was imported from, so it may be stored
+    path: Path
+    digest: str
+
+
+@dataclass
+class Loaded:
+    """What the process of a user's layer has loaded."""
+
+    spec: str
+    files: list[File]  # the user's own
+    libraries: set[str]  # the installed packages, or single files, that those import
+    modules: set[str]  # every top-level module
+    roots: list[Path]  # where the names of files and libraries start
+    remote: bool = False  # its paths are another machine's
 
 
 class _Watch:

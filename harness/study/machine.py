@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from harness.study import cgroups
-from harness.study.sources import PROJECT
+from harness.study.digests import PROJECT
 
 LIBRARIES = ("torch", "torch-geometric", "dgl", "numba", "numpy", "scipy")
 

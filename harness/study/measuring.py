@@ -4,8 +4,8 @@ import random
 from itertools import groupby
 
 from harness.study import jobs
+from harness.study.loading import Loaded
 from harness.study.pool import Pool
-from harness.study.sources import Loaded
 from harness.study.worker import Outcome
 from harness.timing.plan import Case, Measurement, Plan
 

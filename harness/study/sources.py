@@ -1,52 +1,18 @@
-"""The code behind a result: ours, and what a user's layer was seen to load."""
+"""What a user's layer was seen to load: whether it has changed, and what a cluster needs of it."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from harness.study.digests import OWN_FOLDERS, digest
+from harness.study.loading import Loaded
 from harness.study.records import Stamp
+from harness.study.request import legible
 
-PROJECT = Path(__file__).absolute().parents[2]
-OWN_FOLDERS = (PROJECT / "harness", PROJECT / "impls")
 UNKNOWN = "unknown"  # the digest of a file that cannot be found again; it equals no other
-
-
-def short_hash(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def digest(path: Path) -> str:
-    """Of a file, or of the Python files in a folder."""
-    if path.is_dir():
-        return _digest_of_all(path, path.rglob("*.py"))
-    status = path.stat()
-    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=10_000)
-def _file_digest(path: Path, *version: int) -> str:
-    content = path.read_bytes()
-    if path.suffix == ".py":  # git may check it out with either line end
-        content = content.replace(b"\r\n", b"\n")
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def _digest_of_all(root: Path, paths: Iterable[Path]) -> str:
-    return short_hash({p.relative_to(root).as_posix(): digest(p) for p in paths if p.is_file()})
-
-
-def own_code() -> str:
-    """A digest of all our code but the reports', which compute no record."""
-    paths = (path for folder in OWN_FOLDERS for path in folder.rglob("*.py"))
-    reporting = PROJECT / "harness" / "reporting"
-    return _digest_of_all(PROJECT, (path for path in paths if not path.is_relative_to(reporting)))
 
 
 def version(distribution: str) -> str:
@@ -66,24 +32,6 @@ class Installed:
         """Of those that provide these top-level modules."""
         names = {name for module in modules for name in self._providers.get(module, []) if name}
         return {name: self.version(name) for name in sorted(names)}
-
-
-class File(NamedTuple):
-    name: str  # under the folder that it was imported from, so it may be stored
-    path: Path
-    digest: str
-
-
-@dataclass
-class Loaded:
-    """What the process of a user's layer has loaded."""
-
-    spec: str
-    files: list[File]  # the user's own
-    libraries: set[str]  # the installed packages, or single files, that those import
-    modules: set[str]  # every top-level module
-    roots: list[Path]  # where the names of files and libraries start
-    remote: bool = False  # its paths are another machine's
 
 
 class Sources:
@@ -110,7 +58,7 @@ class Sources:
                 if (name, content) not in self.contents:
                     findable = loaded.remote or self._find(name) == path
                     unique = stamp.files.get(name, content) == content
-                    stamp.files[name] = content if findable and unique else UNKNOWN
+                    stamp.files[legible(name)] = content if findable and unique else UNKNOWN
         return stamp
 
     def match(self, stamp: Stamp) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.study import jobs, machine
+from harness.study.digests import own_code
 from harness.study.pool import Pool, warm_up
-from harness.study.sources import own_code, version
+from harness.study.sources import version
 from harness.study.worker import Outcome
 
 

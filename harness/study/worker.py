@@ -17,7 +17,6 @@ from typing import Any
 from harness.errors import InputError, describe, is_external, lacks_memory
 from harness.layers import users_line
 from harness.study import gpu, loading
-from harness.study.sources import Loaded
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
 _last_words = 2  # the file that gets the stack on a crash or time-out
@@ -30,7 +29,7 @@ class Outcome:
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
     external: bool = False  # the harness or the machine failed, and not the layer
-    loaded: list[Loaded] = field(default_factory=list)  # by users' layers
+    loaded: list[loading.Loaded] = field(default_factory=list)  # by users' layers
 
     @classmethod
     def aborted(cls, detail: str) -> "Outcome":
