@@ -19,7 +19,11 @@ from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, St
 
 R = TypeVar("R", bound=Record)
 M = TypeVar("M", bound=BaseModel)
-FILES = {Run: "runs.jsonl", Agreement: "agreement.jsonl", Timing: "timing.jsonl"}
+FILES: dict[type[Record], str] = {
+    Run: "runs.jsonl",
+    Agreement: "agreement.jsonl",
+    Timing: "timing.jsonl",
+}
 SHIPPED = "reference-"
 NO_LOCKS = {errno.ENOLCK, errno.EOPNOTSUPP}  # as on NFS without its lock daemon
 
@@ -110,8 +114,7 @@ class Store:
 
     def foreign_file(self) -> Path | None:
         """A file with one of our names, in a folder where nothing is a study's."""
-        kinds: list[type[Record]] = list(FILES)
-        if self.study() or any(self._records(kind) for kind in kinds):
+        if self.study() or any(self._records(kind) for kind in FILES):
             return None
         paths = [self.folder / name for name in ("study.json", *FILES.values())]
         return next((path for path in paths if path.exists()), None)
