@@ -18,6 +18,7 @@ def benchmark(
     ] = 5,
     split: cli.Split = None,
     changes: cli.Changes = None,
+    retime: cli.Retime = False,
     name: cli.Name = None,
     data_dir: cli.DataDir = None,
     device: cli.Device = "cpu",
@@ -33,7 +34,9 @@ def benchmark(
     setting.load(BUILT_IN)
     plans = suite(recipe.settings, rounds, device, max_edges, cores())
     wanted = [Wanted(recipe, list(BUILT_IN))]
-    return conduct(setting.request(wanted, "benchmark", stages=("timing",), plans=plans))
+    return conduct(
+        setting.request(wanted, "benchmark", *recipe.changes, stages=("timing",), plans=plans)
+    )
 
 
 if __name__ == "__main__":
