@@ -75,8 +75,8 @@ def test_a_part_of_a_graph_is_scaled_as_the_whole():
 
 @pytest.mark.parametrize(
     "x",
-    [SIGNAL + 20, np.hstack([SIGNAL, YEAR]), 20 + 3 * LABELS[:, None] + YEAR % 2],
-    ids=["magnitude", "with a year", "one column"],
+    [SIGNAL + 20, np.hstack([SIGNAL, 10_000 * YEAR + 101]), 20 + 3 * LABELS[:, None] + YEAR % 2],
+    ids=["magnitude", "with a date", "one column"],
 )
 def test_an_easy_graph_is_learned_by_default(x):
     recipe = load_recipe("paper", "own", ["max_epochs=60"])
