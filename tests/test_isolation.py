@@ -14,6 +14,7 @@ from studies import study, timed, write, write_layer
 from examples.plain_layer import layer as plain
 from harness.errors import InputError
 from harness.layers import Implementation, load_layer
+from harness.study import machine
 from impls.contract import Graph, Params
 
 CALLS = """\
@@ -54,6 +55,19 @@ def test_layers_are_timed_in_turns_in_their_own_processes(twins):
     assert_kept_apart()
     turns = [call for call, _ in groupby(calls())]
     assert turns[-1] == turns[-3] != turns[-2]  # a process waited while the other had its turn
+
+
+def test_a_layer_that_dies_in_its_turn_costs_the_others_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(machine, "free_memory", lambda: 0)  # so each turn needs a new process
+    dies = write_layer(
+        "dies.py", "import os, sys\nif 'pytest_benchmark' in sys.modules: os._exit(3)"
+    )
+    found = timed(dies, write_layer("lives.py")).measurements
+    assert [(len(each.samples), each.not_run) for each in found] == [
+        (0, "its process exited with status 3"),
+        (2, ""),
+    ]
 
 
 def test_one_process_can_check_layers_whose_helpers_share_a_name(twins, monkeypatch):
