@@ -67,13 +67,15 @@ def cached_edges(edge_index: Tensor, targets: int, sources: int, self_loops: boo
     The contents are compared on each call, since torch does not notice an edit through NumPy.
     """
     copy, made = _known.get(edge_index, (None, {}))
-    with torch.inference_mode(False):  # or what is kept could not serve a later training step
-        if copy is None or copy.device != edge_index.device or not torch.equal(copy, edge_index):
-            copy, made = _known[edge_index] = edge_index.clone(), {}
-        key = targets, sources, self_loops
-        if key not in made:
+    if copy is None or copy.device != edge_index.device or not torch.equal(copy, edge_index):
+        copy, made = None, {}
+    key = targets, sources, self_loops
+    if key not in made:
+        with torch.inference_mode(False):  # or what is kept could not serve a later training step
+            copy = edge_index.clone() if copy is None else copy
             index = _with_self_loops(copy, min(targets, sources)) if self_loops else copy
             made[key] = Edges(index, targets, sources)
+        _known[edge_index] = copy, made
     return made[key]
 
 

@@ -107,7 +107,9 @@ def _backward_op(
     inputs, edges = _unpack([source, target, att_source, att_target], edge_index, self_loops, keep)
     _, saved = _forward(inputs, edges, slope)
     found: Gradients = edges.kernels.backward(inputs, edges.layout, slope, saved, d_out, None)
-    return [gradient for gradient in found if gradient is not None]
+    vectors = [d.clone() for d in (found.att_source, found.att_target) if d is not None]
+    assert found.target is not None
+    return [found.source, found.target, *vectors]  # an operator's results may not share memory
 
 
 @attend_op.register_fake

@@ -136,10 +136,9 @@ def target_gradients(
     softmax: tl.tensor,
     d_out: tl.tensor,
     d_attention: tl.tensor,
-    kept: tl.tensor,  # [edges, heads]: the attention after dropout
-    d_scores: tl.tensor,
+    d_edges: tl.tensor,  # [edges, heads, 2]: the attention after dropout, and the score's gradient
     d_target: tl.tensor,
-    d_att: tl.tensor,  # shaped like d_target: each node's share
+    d_att: tl.tensor,  # [nodes, 2, heads, features]: each node's share as target and as source
     d_bias: tl.tensor,  # [targets, heads]: likewise
     hubs: tl.tensor,
     HEADS: tl.constexpr,
@@ -174,16 +173,16 @@ def target_gradients(
             score = _leak(score, score, slope)
         alpha = tl.where(live, tl.exp(score - top) / norm, 0)
         mean += _total(alpha * d_alpha)
-        tl.store(kept + edge, alpha, live)  # both are finished below
-        tl.store(d_scores + edge, d_alpha, live)
+        tl.store(d_edges + 2 * edge, alpha, live)  # both are finished below
+        tl.store(d_edges + 2 * edge + 1, d_alpha, live)
     tl.debug_barrier()  # another thread may read what this one wrote
 
     pull = tl.zeros([1, H, F if att_target is None else 1], own.dtype)
     for start in range(first, last, E):
         e = start + tl.arange(0, E)[:, None, None]
         edge, live = e * HEADS + head, (e < last) & (head < HEADS)
-        alpha = tl.load(kept + edge, live, 0)
-        d_score = alpha * (tl.load(d_scores + edge, live, 0) - mean)
+        alpha = tl.load(d_edges + 2 * edge, live, 0)
+        d_score = alpha * (tl.load(d_edges + 2 * edge + 1, live, 0) - mean)
         if att_target is None:
             node = tl.load(columns + e, e < last, 0).to(tl.int64) * (HEADS * FEATURES) + cell
             raw = own + tl.load(source + node, (e < last) & inside, 0)
@@ -192,21 +191,21 @@ def target_gradients(
             d_score = _leak(tl.load(scores + edge, live, 0), d_score, slope)
             pull += _total(d_score)
         tl.debug_barrier()  # and may not have read yet what this one overwrites
-        tl.store(d_scores + edge, d_score, live)
+        tl.store(d_edges + 2 * edge + 1, d_score, live)
         if keep is not None:
-            tl.store(kept + edge, _dropped(alpha, keep, edge, live), live)
+            tl.store(d_edges + 2 * edge, _dropped(alpha, keep, edge, live), live)
 
     if att_target is None:
         att = tl.load(att_source + cell, inside, 0)
     else:
         att = tl.load(att_target + cell, inside, 0)
     tl.store(d_target + here, pull * att, inside)
-    tl.store(d_att + here, pull * own, inside)
+    tl.store(d_att + 2 * i * (HEADS * FEATURES) + cell, pull * own, inside)
     if d_bias is not None:
         tl.store(d_bias + i * HEADS + head, pull, head < HEADS)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["finished"])
 def source_gradients(
     starts: tl.tensor,
     columns: tl.tensor,
@@ -216,8 +215,7 @@ def source_gradients(
     att_source: tl.tensor,
     value_keep: tl.tensor,
     slope: tl.float64,
-    kept: tl.tensor,
-    d_scores: tl.tensor,
+    d_edges: tl.tensor,
     d_out: tl.tensor,
     d_source: tl.tensor,
     finished: tl.int32,  # this many leading rows of d_source already hold their part as targets
@@ -246,8 +244,8 @@ def source_gradients(
         edge, live = tl.load(places + e, e < last, 0) * HEADS + head, (e < last) & (head < HEADS)
         node = tl.load(columns + e, e < last, 0).to(tl.int64) * (HEADS * FEATURES) + cell
         d_sum = tl.load(d_out + node, (e < last) & inside, 0)
-        d_value += _total(tl.load(kept + edge, live, 0) * d_sum)
-        d_score = tl.load(d_scores + edge, live, 0)
+        d_value += _total(tl.load(d_edges + 2 * edge, live, 0) * d_sum)
+        d_score = tl.load(d_edges + 2 * edge + 1, live, 0)
         if target is not None:
             d_score = _leak(own + tl.load(target + node, (e < last) & inside, 0), d_score, slope)
         pull += _total(d_score)
@@ -256,4 +254,4 @@ def source_gradients(
     d_own += pull * tl.load(att_source + cell, inside, 0)
     tl.debug_barrier()  # every thread has read d_source
     tl.store(d_source + here, d_own, inside)
-    tl.store(d_att + here, pull * own, inside)
+    tl.store(d_att + (2 * j + 1) * (HEADS * FEATURES) + cell, pull * own, inside)

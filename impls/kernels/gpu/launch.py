@@ -30,35 +30,48 @@ def _tile(heads: int, features: int, hub: bool) -> Tile:
         together = min(next_power_of_2(heads), max(1, 8 // features))
         return Tile(max(1, min(1024, 8192 // (together * features))), together, features, 16)
     together = min(next_power_of_2(heads), max(1, 128 // features))
-    edges = max(1, min(16, 512 // (together * features)))
+    cells = 512 if together == 1 else 256  # more cost registers, and shuffles between heads
+    edges = max(1, min(16, cells // (together * features)))
     return Tile(edges, together, features, max(1, min(8, features // 512)))
 
 
-def _launch(kernel: Any, rows: Rows, shape: Sequence[int], *arguments: Any) -> None:
-    heads, features = shape
-    with torch.cuda.device_of(rows.starts):
+_compiled: dict[tuple, Any] = {}
+
+
+def _launch(kernel: Any, rows: Rows, att: Tensor, *arguments: Any) -> None:
+    """Triton's own look-up of a compiled kernel takes longer than a small graph's work."""
+    heads, features = att.shape
+    variant = id(kernel), att.device, att.dtype, att.shape, *[a is None for a in arguments]
+    with torch.cuda.device_of(att):
         for hubs, count in ((None, rows.starts.shape[0] - 1), (rows.hubs, rows.hubs.shape[0])):
-            if count:
-                tile = _tile(heads, features, hubs is not None)
-                sizes = heads, features, tile.edges, tile.heads, tile.features
-                kernel[count, -(-heads // tile.heads)](
-                    rows.starts, rows.columns, *arguments, hubs, *sizes, num_warps=tile.warps
-                )
+            if not count:
+                continue
+            key, tile = (variant, hubs is None), _tile(heads, features, hubs is not None)
+            grid = count, -(-heads // tile.heads), 1
+            sizes = heads, features, tile.edges, tile.heads, tile.features
+            everything = rows.starts, rows.columns, *arguments, hubs, *sizes
+            if compiled := _compiled.get(key):
+                compiled[grid](*everything)
+            else:
+                _compiled[key] = kernel[grid](*everything, num_warps=tile.warps)
 
 
-def _contiguous(tensors: Sequence[Tensor | None]) -> list[Any]:
-    return [None if tensor is None else tensor.contiguous() for tensor in tensors]
+def _aligned(tensor: Tensor | None) -> Any:
+    """Contiguous and on a 16-byte boundary, as the compiled kernels assume."""
+    if tensor is None or (tensor.is_contiguous() and not tensor.data_ptr() % 16):
+        return tensor
+    return tensor.clone(memory_format=torch.contiguous_format)
 
 
 def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[Tensor | None]]:
-    source, target, att_source, att_target, score_bias, keep, value_keep = _contiguous(inputs)
+    source, target, att_source, att_target, score_bias, keep, value_keep = map(_aligned, inputs)
     rows, (heads, features) = layout.by_target, att_source.shape
     targets = rows.starts.shape[0] - 1
     scores = source.new_empty(rows.columns.shape[0], heads)
     softmax, out = source.new_empty(targets, heads, 2), source.new_empty(targets, heads, features)
     _launch(
         attention.attend,
-        *(rows, att_source.shape, source, source if target is None else target),
+        *(rows, att_source, source, source if target is None else target),
         *(att_source, att_target, score_bias, keep, value_keep, slope),
         *(scores, softmax, out),
     )
@@ -80,32 +93,33 @@ def backward(
     d_attention: Tensor | None,
 ) -> Gradients:
     scores, softmax, keep = saved
-    given = _contiguous([*inputs._replace(keep=None), d_output, d_attention])
+    given = map(_aligned, [*inputs._replace(keep=None), d_output, d_attention])
     source, target, att_source, att_target, score_bias, _, value_keep, d_out, d_alpha = given
     apart, is_v2 = target is not None, att_target is None
 
-    kept, d_scores = torch.empty_like(scores), torch.empty_like(scores)
-    d_source, source_shares = torch.empty_like(source), torch.empty_like(source)
+    (targets, heads, features), sources = d_out.shape, source.shape[0]
+    d_edges, d_source = scores.new_empty(*scores.shape, 2), torch.empty_like(source)
     target, d_target = (target, torch.empty_like(target)) if apart else (source, d_source)
-    target_shares = torch.empty_like(d_out)
-    bias_shares = None if score_bias is None else source.new_empty(d_out.shape[:2])
+    allocate = source.new_empty if targets == sources else source.new_zeros
+    d_att = allocate(max(targets, sources), 2, heads, features)
+    d_bias = None if score_bias is None else source.new_empty(targets, heads)
     _launch(
         attention.target_gradients,
-        *(layout.by_target, att_source.shape, source, target, att_source, att_target),
+        *(layout.by_target, att_source, source, target, att_source, att_target),
         *(keep, value_keep, slope, scores, softmax, d_out, d_alpha),
-        *(kept, d_scores, d_target, target_shares, bias_shares),
+        *(d_edges, d_target, d_att, d_bias),
     )
     _launch(
         attention.source_gradients,
-        *(layout.by_source, att_source.shape, layout.by_source.order, source),
-        *(target if is_v2 else None, att_source, value_keep, slope, kept, d_scores, d_out),
-        *(d_source, 0 if apart else d_out.shape[0], source_shares),
+        *(layout.by_source, att_source, layout.by_source.order, source),
+        *(target if is_v2 else None, att_source, value_keep, slope, d_edges, d_out),
+        *(d_source, 0 if apart else targets, d_att),
     )
-    d_att_source, d_att_target = source_shares.sum(0), target_shares.sum(0)
+    d_att_target, d_att_source = (None, d_att.sum((0, 1))) if is_v2 else d_att.sum(0).unbind()
     return Gradients(
         source=d_source,
         target=d_target if apart else None,
-        att_source=d_att_source + d_att_target if is_v2 else d_att_source,
-        att_target=None if is_v2 else d_att_target,
-        score_bias=None if bias_shares is None else bias_shares.sum(0),
+        att_source=d_att_source,
+        att_target=d_att_target,
+        score_bias=None if d_bias is None else d_bias.sum(0),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-HUB_DEGREE = 512  # one warp would hold everything up on a longer row
+HUB_DEGREE = 256  # one warp would hold everything up on a longer row
 
 
 class Rows(NamedTuple):
