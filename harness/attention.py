@@ -13,9 +13,7 @@ def attention(
     context: Context,
     seed: Annotated[int, Option(min=0, metavar="N", help="Which run to look at.")] = 0,
     node: Annotated[str | None, Option(metavar="ID", help="Whose neighbourhood to plot.")] = None,
-    impl: Annotated[
-        str | None, Option(metavar="NAME", help="By default fused, or dense for GATv2.")
-    ] = None,
+    impl: Annotated[str, Option(metavar="NAME", help="Which layer to train.")] = "fused",
     recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="How to train.")] = "paper",
     dataset: cli.Data = "cora",
     split: cli.Split = None,
@@ -25,7 +23,7 @@ def attention(
     data_dir: cli.DataDir = None,
 ) -> int:
     """Train one run, which is the same as that seed in any study, and export its attention."""
-    spec = impl and check_spec(impl)
+    spec = check_spec(impl)
 
     from harness import naming
     from harness.conduct import Setting, summarise
@@ -38,7 +36,6 @@ def attention(
     (chosen,) = setting.recipes([recipe])
     if chosen.settings.attention == "global":
         raise InputError("global attention ignores the edges, so it has no weights per edge")
-    spec = spec or ("dense" if chosen.settings.attention == "v2" else "fused")
     data = setting.load([spec])
     ids = data.ids or [str(number) for number in range(data.num_nodes)]
     if node is not None and node not in ids:
@@ -55,7 +52,9 @@ def attention(
         say(f"The run failed ({outcome.status}): {outcome.detail}.")
         return 1
     title = f"Attention on {data.name}: recipe {chosen.label}, seed {seed}"
-    page, tables = attention_page.build(title, ids, node, *outcome.value)
+    accuracy, val_loss, edges, layers = outcome.value
+    page, tables = attention_page.build(title, ids, node, accuracy, edges, layers)
+    page = attention_page.with_baseline(page, data.facts(), chosen, accuracy, val_loss)
     files = writer.render("attention", page, command=author.command, notice=setting.notice)
     summarise(page.answers, [], folder.write(files | tables))
     return 0

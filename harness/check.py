@@ -9,7 +9,6 @@ from typer import Argument, Option
 from harness import cli
 from harness.errors import HarnessError, InputError, describe
 from harness.layers import Implementation, check_spec, load_layer
-from impls import BUILT_IN
 
 if TYPE_CHECKING:
     from harness.agreement.findings import Findings
@@ -88,8 +87,6 @@ def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
         loaded = attempt(jobs.inspect, spec)
         if loaded.status != "ok":
             raise InputError(loaded.refusal(spec))
-        if device != "cpu" and spec in BUILT_IN and "cuda" not in loaded.value.supports:
-            raise InputError(f"{spec} runs on the CPU only")
         outcome = attempt(jobs.agree, spec, None, seed)
         findings = outcome.value or Findings(problem=outcome.detail)
         # If it gives values at all, and as a job of its own: here a right layer may crash.

@@ -173,7 +173,8 @@ def users_line(error: BaseException) -> str:
 
 def place_in_users_code(frames: list[tuple[str, int]]) -> str:
     """The first of these (file, line) pairs outside libraries, Python and the harness."""
-    foreign = Path(traceback.__file__).parent, Path(__file__).parent
+    here = Path(__file__).parent
+    foreign = Path(traceback.__file__).parent, here, here.with_name("impls") / "kernels"
     for file, line in frames:
         path = Path(file)
         generated = path.name.startswith(("torch_geometric.", "impls."))  # PyG's templates

@@ -24,7 +24,7 @@ CAPABILITIES = {
     "v2": "params.attention may be 'v2'",
     "global": "params.attention may be 'global'",
     "float64": "is exact in float64, so float32 accuracy there is a failure",
-    "replay": "does the same torch operations on every call, so they can be recorded and replayed",
+    "replay": "does the same work on every call, so it can be replayed; for built-in layers only",
     "cuda": "runs on a CUDA device",
 }
 

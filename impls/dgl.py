@@ -58,6 +58,7 @@ if "+cu" in dgl.__version__:  # PyPI's builds are for the CPU only
 
 @declare(*_CAPABILITIES)
 def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
+    params.require("masked", "v2")
     v2 = params.attention == "v2"
     conv = _module(v2, *params.weight.shape, params.negative_slope)
     conv.attn_drop.keep = keep_mask(graph, params)

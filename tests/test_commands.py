@@ -68,7 +68,7 @@ def test_a_layer_never_runs_a_recipe_that_it_cannot_express(shell):
     output = shell("run", *ACCURACY, *recipes, "--seeds", 1, "--train", "fastest")
     assert "official max_epochs=8 on pyg: it cannot express score_biases, value_dropout" in output
     trained = [(row["recipe"], row["impl"]) for row in shell.rows("s") if row["status"] == "ok"]
-    assert trained == [("official", "fused"), ("global", "dense"), ("v2", "pyg")]
+    assert trained == [("official", "fused"), ("global", "dense"), ("v2", "fused")]
 
 
 def test_a_users_layer_and_edits_to_its_helper(shell):
@@ -128,6 +128,7 @@ def test_attention_sums_to_one_at_each_node(shell):
     )
     sums = table.groupby(["layer", "head", "target"]).weight.sum()
     assert sums.tolist() == pytest.approx([1] * 90 * 9, abs=1e-5)
+    assert "majority-class baseline" in shell.report("s")
     assert len(table.query("source == '007' and target == '007'")) == 9
 
 
@@ -161,6 +162,7 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
         ("check missing.py:layer", "does not exist"),
         ("check broken.py:layer", "broken.py, line 1"),
         ("check torch.nn:Linear", "is a class"),
+        ("run --split random --impl unfit.py:layer", "but this one takes (x, edge_index)"),
         ("check fault:no-maximun", "did you mean no-maximum"),
         ("check fused --device cuda:99", "finds no such device"),
         ("run --impl pgy", "did you mean pyg"),
@@ -176,6 +178,7 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
 )
 def test_bad_input_gets_one_plain_message(command, message, shell):
     (shell.folder / "broken.py").write_text("1 / 0")
+    (shell.folder / "unfit.py").write_text("def layer(x, edge_index): return x")
     last = shell(*command.split(), status=2).splitlines()[-1]
     assert last.startswith("Error: ")
     assert message in last

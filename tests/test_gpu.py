@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import settings, toy
+from conftest import EXAMPLE_GRAPH, settings, toy
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -102,3 +102,13 @@ def test_a_step_moves_no_mask_or_logit_between_devices():
     with Watch():
         trainer.step()
     assert max(moved) == 2  # the keys of a mask
+
+
+@gpu
+def test_a_study_runs_and_its_seeds_repeat(shell):
+    study = "--dataset", EXAMPLE_GRAPH, "--device", "cuda", "--seeds", 2, "--only", "accuracy"
+    for name in "ab":
+        shell("run", *study, "--impl", "pyg", "--impl", "fused", "--name", name)
+    assert [row[2] for row in shell.results("a")] == ["ok"] * 4
+    assert shell.results("a") == shell.results("b")
+    assert torch.cuda.get_device_name() in " ".join(shell.report("a").split())

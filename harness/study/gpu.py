@@ -3,6 +3,7 @@
 import os
 
 from harness.errors import InputError
+from harness.layers import Implementation
 
 
 def model(device: str) -> str:
@@ -11,6 +12,19 @@ def model(device: str) -> str:
     if (torch.device(device).index or 0) >= torch.cuda.device_count():
         raise InputError(f"--device {device}: torch {torch.__version__} finds no such device")
     return torch.cuda.get_device_name(device)
+
+
+def require_support(name: str, impl: Implementation, device: str) -> None:
+    """A built-in layer that cannot use this GPU is not run. It is not wrong."""
+    import torch
+
+    from impls.kernels.edges import NEEDS, kernels_for
+
+    if "cuda" not in impl.supports:
+        raise InputError(f"{name}, as installed, runs on the CPU only")
+    # Beside a cluster, this machine may have no GPU to ask.
+    if name == "fused" and torch.cuda.is_available() and not kernels_for(torch.device(device)):
+        raise InputError(f"fused needs {NEEDS}")
 
 
 def make_deterministic() -> None:

@@ -1,7 +1,6 @@
 """What workers do. Each job takes its worker's `Shared`, and imports torch only when it runs."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -17,6 +16,7 @@ from harness.study.records import Scores, pack
 from harness.study.worker import deadline, watched
 from harness.timing.plan import Case, Measurement, Plan
 from harness.training.recipe import Settings, load_recipe
+from impls import BUILT_IN
 
 LOAD_SECONDS = 300  # for importing a layer, which no run's time-out should have to cover
 REHEARSAL_SECONDS = 30
@@ -39,7 +39,10 @@ class Shared:
         if self.device != "cpu":
             gpu.make_deterministic()
         loading.watch(spec, self.copies.get(spec))
-        return load_layer(spec, self.copies.get(spec))
+        impl = load_layer(spec, self.copies.get(spec))
+        if self.device != "cpu" and spec in BUILT_IN:
+            gpu.require_support(spec, impl, self.device)
+        return impl
 
     @property
     def data(self) -> Dataset:
@@ -69,6 +72,7 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     """Inspect a layer and take one tiny step with it, so that it loads what it imports late."""
     import torch
 
+    from harness.agreement.blame import call
     from impls.contract import Graph, Params
 
     impl = shared.layer(spec)
@@ -78,8 +82,12 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
         torch.rand(s, requires_grad=True) for s in [(4, 2, 3), (2, 3), (2, 3)]
     )
     params = Params(weight, target, source, dropout=0.5, keep=torch.full((5, 2), 2.0))
-    with suppress(Exception):  # judging it is for other jobs
-        impl.layer(torch.rand(3, 4), Graph(edges, 3), params).sum().backward()
+    try:
+        call(impl.layer, torch.rand(3, 4), Graph(edges, 3), params).sum().backward()
+    except InputError:
+        raise
+    except Exception:
+        pass  # judging it is for other jobs
     return Inspection(impl.supports)
 
 
@@ -144,8 +152,8 @@ def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> floa
 
 def attention(
     shared: Shared, spec: str, settings: Settings, seed: int
-) -> tuple[float, np.ndarray, list[np.ndarray]]:
-    """A run's test accuracy, the whole graph's edges, and each layer's attention on them."""
+) -> tuple[float, list[float], np.ndarray, list[np.ndarray]]:
+    """A run's test accuracy and validation losses, all edges, and each layer's attention."""
     import torch
 
     from harness.training.run import run
@@ -160,7 +168,12 @@ def attention(
     with torch.no_grad():
         model.logits(whole, attention=weights)
     edges = whole.hops[0].graph.edge_index.numpy()
-    return finished.test_accuracy, edges, [layer.numpy() for layer in weights]
+    return (
+        finished.test_accuracy,
+        finished.history.loss,
+        edges,
+        [layer.numpy() for layer in weights],
+    )
 
 
 def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:
@@ -174,7 +187,7 @@ def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -
 def conventions(shared: Shared, spec: str) -> dict[str, str]:
     from harness.agreement.conventions import conventions
 
-    return conventions(watched(shared.layer(spec).layer, min(shared.timeout, 5)))
+    return conventions(watched(shared.layer(spec).layer, min(shared.timeout, 5)), shared.device)
 
 
 def peak_memory(shared: Shared, plan: Plan, case: Case) -> int:

@@ -11,7 +11,6 @@ from harness.study.request import Request, Wanted, shown
 from harness.study.worker import Outcome
 from harness.timing.plan import BASELINE, MEASURES, Case, Plan
 from harness.training.recipe import Recipe, load_recipe
-from impls import BUILT_IN
 
 
 @dataclass
@@ -88,8 +87,6 @@ class Planner:
         if outcome.status != "ok":
             return outcome.detail
         supports = outcome.value.supports
-        if self.request.device != "cpu" and "cuda" not in supports and spec in BUILT_IN:
-            return "it runs on the CPU only"
         lacking = [key for need, key in recipe.settings.needs().items() if need not in supports]
         return f"it cannot express {', '.join(lacking)}" if lacking else ""
 
@@ -100,7 +97,8 @@ class Planner:
             specs = [
                 self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key
             ]
-            scoring = recipe.settings.attention.replace("uniform", "masked")
+            attention = recipe.settings.attention.replace("uniform", "masked")
+            scoring = attention, recipe.settings.share_weights
             if specs and scoring not in seen:
                 seen.add(scoring)
                 cases = [Case(BASELINE, "epoch"), *(Case(s, m) for s in specs for m in MEASURES)]

@@ -24,6 +24,8 @@ _ENVIRONMENT = {
     # Or BLAS's idle threads spin on the cores that the next kernel needs.
     "OPENBLAS_THREAD_TIMEOUT": "4",
     "VECLIB_MAXIMUM_THREADS": "1",  # see `start`
+    # Importing PyG asks for a GPU. Asked through CUDA, no process forked later could use one.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     # Importing PyG calls it, and a user can do nothing about that.
     "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
 }

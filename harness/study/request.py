@@ -8,7 +8,6 @@ from harness.timing.plan import Plan
 from harness.training.recipe import Recipe
 
 STAGES = ("agreement", "accuracy", "timing")
-FASTEST_FIRST = ("fused", "pyg", "dgl", "handwritten", "dense")
 
 
 @dataclass

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
+NEEDS = "the CPU, or an NVIDIA GPU from Ampere on with Triton and a C compiler"
+
 
 @cache
 def kernels_for(device: torch.device) -> ModuleType | None:
@@ -40,8 +42,7 @@ class Edges:
             raise ValueError(f"edge_index must be [2, edges], not {[*edge_index.shape]}")
         kernels = kernels_for(edge_index.device)
         if kernels is None:
-            needs = "the CPU, or an NVIDIA GPU from Ampere on with Triton and a C compiler"
-            raise ValueError(f"the kernels cannot run on {edge_index.device}: they need {needs}")
+            raise ValueError(f"the kernels cannot run on {edge_index.device}: they need {NEEDS}")
         self.kernels, self.index, self.targets, self.sources = kernels, edge_index, targets, sources
         self.layout = kernels.Layout(edge_index, targets, sources)
 
