@@ -84,22 +84,19 @@ def _covers(
     if torch.is_autocast_enabled(source.device.type) or not _is_unchanged(conv):
         return False
     if torch.compiler.is_compiling():
-        # The number of edges that have attention depends on the data. An export has to stand alone.
-        return (
-            not wants_attention
-            and not torch.compiler.is_exporting()
-            and _has_kernels(source.device)
-        )
-    recorded = torch.jit.is_tracing() or (
-        source.is_cuda and torch.cuda.is_current_stream_capturing()
-    )
-    transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    return not recorded and not transformed and _has_kernels(source.device)
+        # How many edges have attention depends on the data, which a compiled graph cannot.
+        return not wants_attention and _may_compile(source.device)
+    if torch.jit.is_tracing() or (source.is_cuda and torch.cuda.is_current_stream_capturing()):
+        return False
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return False
+    return kernels_for(source.device) is not None
 
 
 @torch.compiler.assume_constant_result
-def _has_kernels(device: torch.device) -> bool:
-    return kernels_for(device) is not None
+def _may_compile(device: torch.device) -> bool:
+    """An exported program has to run without this package."""
+    return not torch.compiler.is_exporting() and kernels_for(device) is not None
 
 
 def _is_matrix(value: Any) -> bool:
