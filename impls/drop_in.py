@@ -24,10 +24,13 @@ _HOOKS = [
     for step in ("propagate", "message", "aggregate", "edge_update")
     for when in ("pre_hooks", "hooks")
 ]
+_MODULE_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 
 
 class GATConv(pyg.GATConv):
-    # PyG reads these from the source of the first class of this name.
+    # PyG generates code for each class, and keeps what it found there for explainers to use. That
+    # must be the general method, not its parent's generated one. It reads the two comments, too.
+    propagate, edge_updater = pyg.MessagePassing.propagate, pyg.MessagePassing.edge_updater
     # propagate_type: (x: OptPairTensor, alpha: Tensor)
     # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
 
@@ -53,6 +56,7 @@ class GATConv(pyg.GATConv):
 
 
 class GATv2Conv(pyg.GATv2Conv):
+    propagate, edge_updater = pyg.MessagePassing.propagate, pyg.MessagePassing.edge_updater
     # propagate_type: (x: PairTensor, alpha: Tensor)
     # edge_updater_type: (x: PairTensor, edge_attr: OptTensor)
 
@@ -90,7 +94,8 @@ def _covers(
         return False
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         return False
-    return kernels_for(source.device) is not None
+    is_watched = torch._C._len_torch_dispatch_stack() > 0  # as by make_fx, which kernels escape
+    return not is_watched and kernels_for(source.device) is not None
 
 
 @torch.compiler.assume_constant_result
@@ -111,8 +116,10 @@ def _is_unchanged(conv: Any) -> bool:
     settings = vars(conv)
     if any(settings[hooks] for hooks in _HOOKS) or any(step in settings for step in _STEPS):
         return False
-    summed = type(conv.aggr_module) is SumAggregation
-    return summed and conv.flow == "source_to_target" and not conv.explain
+    summing = conv.aggr_module
+    if type(summing) is not SumAggregation or any(getattr(summing, h) for h in _MODULE_HOOKS):
+        return False
+    return conv.flow == "source_to_target" and not conv.explain
 
 
 def _attend(

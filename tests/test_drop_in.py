@@ -9,7 +9,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch_geometric import nn as pyg
+from torch_geometric.explain.algorithm.utils import set_masks
 
 from gat_bench import nn
 from impls.kernels.edges import cached_edges
@@ -25,10 +27,10 @@ pytestmark = [
 def twins(kind, device, inputs=5, features=3, heads=2, **options):
     """Ours and PyG's, each from the same seed."""
     convs = []
-    for library in (nn, pyg):
+    for library in (pyg, nn):  # in this order, ours could inherit code generated for PyG's
         torch.manual_seed(0)
         convs.append(getattr(library, kind)(inputs, features, heads, **options).double().to(device))
-    return convs
+    return convs[::-1]
 
 
 def graph(device, sources=9, targets=9, edges=25):
@@ -148,6 +150,16 @@ def _hooked(conv, x, edge_index):
     return conv(x, edge_index)
 
 
+def _hooked_sum(conv, x, edge_index):
+    conv.aggr_module.register_forward_hook(lambda _, inputs, total: 2 * total)
+    return conv(x, edge_index)
+
+
+def _explained(conv, x, edge_index):
+    set_masks(conv, x.new_zeros(edge_index.shape[1]), edge_index, apply_sigmoid=False)
+    return conv(x, edge_index)
+
+
 def _autocast(conv, x, edge_index):
     with torch.autocast(x.device.type):
         return conv.float()(x.float(), edge_index[:, :1])
@@ -162,6 +174,9 @@ BEYOND_THE_KERNELS = {
     "torch.func": ({}, lambda c, x, e: torch.func.grad(lambda x: c(x, e).sin().sum())(x)),
     "a trace": ({}, lambda c, x, e: torch.jit.trace(c, (x, e))(2 * x, e.flip(0))),
     "a hook": ({}, _hooked),
+    "a hook on the sum": ({}, _hooked_sum),
+    "an explainer": ({}, _explained),
+    "make_fx": ({"add_self_loops": False}, lambda c, x, e: make_fx(c)(x, e)(2 * x, e)),
     "autocast": ({}, _autocast),
     "bfloat16": ({}, lambda c, x, e: c.bfloat16()(x.bfloat16(), e[:, :1])),
     "no edges": ({}, lambda c, x, e: c(x, e[:, :0])),
