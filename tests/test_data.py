@@ -220,7 +220,7 @@ def test_a_given_split(tmp_path):
         (NODES.replace("3.5", "3,5"), EDGES, r"line 5: '5' lies past the header's 4 columns"),
         (NODES.replace("3.5", '"3,5"'), EDGES, r"line 5: '3,5' has a comma but '0.5' on line 2"),
         (SPLIT.replace(",4", ',"4,000"'), EDGES, r"line 5: .*decimals or thousands"),
-        (SPLIT.replace("val", "dev"), EDGES, r"line 3: the split 'dev'"),
+        (SPLIT.replace("val", "spare"), EDGES, r"line 3: the split 'spare'"),
         (SPLIT.replace("val", ""), EDGES, r"the val split is empty"),
         (
             SPLIT.replace("7,q", "7,"),

@@ -30,6 +30,7 @@ KINDS = {
     "counts and a year that few have": (np.hstack([COUNTS, YEAR * WORDS[:, :1]]), "columns"),
     "tf-idf and a page count": (np.hstack([TF_IDF, YEAR - 1989]), "columns"),
     "indicators and a constant": (np.hstack([WORDS, np.full((N, 1), 2020)]), "columns"),
+    "indicators and a grade": (np.hstack([WORDS, 1 + YEAR % 3]), "columns"),
     "whole measurements": (RNG.integers(1, 6, (N, 20)), "columns"),
     "a few sparse amounts": (TF_IDF[:, :4], "columns"),
     "signed": (SIGNAL, "columns"),

@@ -377,3 +377,28 @@ def test_no_memory_while_loading(read, monkeypatch):
     monkeypatch.setattr(load, "read_csv", lambda *_: np.empty(2**60, np.uint8))
     with pytest.raises(InputError, match="not enough memory to load"):
         read()
+
+
+@pytest.mark.parametrize(
+    "names", ["train dev test", "train_flag val_flag test_flag", "for_training for_val for_testing"]
+)
+def test_masks_under_other_names_are_the_split(names, read):
+    data = read(NODES.assign(**dict(zip(names.split(), MASKS.values(), strict=True))))
+    assert data.fingerprint == read(NODES.assign(split=WORDS)).fingerprint
+
+
+def test_a_lone_test_mask_is_refused(read):
+    with pytest.raises(InputError, match="has is_test but lacks train_mask"):
+        read(NODES.assign(is_test=MASKS["test"]))
+
+
+@pytest.mark.parametrize(("name", "step"), [("anything", 1), ("index", 3)])
+def test_shuffled_row_numbers_are_no_feature(name, step, read):
+    data = read(NODES.assign(**{name: step * np.random.default_rng(0).permutation(N)}))
+    assert data.fingerprint == read().fingerprint
+    assert data.unused == [f"the row numbers in the column {name!r} of nodes.csv"]
+
+
+def test_unknown_among_numbers_is_no_label(read):
+    labels = [number if number >= 0 else "unknown" for number in CLASSES]
+    assert read(NODES.assign(label=labels)).labels.tolist() == CLASSES

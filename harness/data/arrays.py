@@ -18,7 +18,7 @@ from harness.data.splits import Split
 from harness.errors import InputError
 
 REQUIRED = ("x", "edge_index", "y")
-HINTS_AT_A_SPLIT = re.compile(r"(?<![a-z])(train|split|fold)")
+HINTS_AT_A_SPLIT = re.compile(r"(?<![a-z])(train|split|fold|tr_(idx|mask)|(idx|mask)_tr\b)")
 
 
 def read_npz(name: str, path: Path, directed: bool, use_split: bool = True) -> Dataset:

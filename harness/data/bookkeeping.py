@@ -23,20 +23,23 @@ def index_columns(header: list[str]) -> list[int]:
 
 
 def row_number_columns(names: list[str], values: np.ndarray, before_id: int) -> list[int]:
-    """Those that count the rows under any name, or did so before a sort under one such as R's X.
+    """Those that count the rows, in any order. After rows are dropped, a name has to show it.
 
     In a file sorted by class, a row number would give the labels away.
     """
     if len(values) < ENOUGH_ROWS:
         return []
-    begin_so = np.flatnonzero(np.isin(values[0], (0, 1)) & (values[1] == values[0] + 1))
-    found = {int(column) for column in begin_so if (np.diff(values[:, column]) == 1).all()}
-    for column, name in enumerate(names[:before_id]):
-        if MAYBE_INDEX_NAME.fullmatch(name):
+    count, found = len(values), []
+    may_count = np.isin(values.min(0), (0, 1)) & (np.ptp(values, axis=0) == count - 1)
+    for column, name in enumerate(names):
+        named = INDEX_NAME.fullmatch(name) or (
+            column < before_id and MAYBE_INDEX_NAME.fullmatch(name)
+        )
+        if named or may_count[column]:
             distinct = np.unique(values[:, column])
-            if len(distinct) == len(values) and distinct[0] >= 0 and not (distinct % 1).any():
-                found.add(column)
-    return sorted(found)
+            if len(distinct) == count and distinct[0] >= 0 and not (distinct % 1).any():
+                found.append(column)
+    return found
 
 
 def total_rows(

@@ -15,14 +15,15 @@ Masks = dict[str, np.ndarray]  # by their names in the file
 OR_RANDOM = "or pass --split random"
 PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _MARK = "mask|split|idx|index|indices"
 _NAME = re.compile(
     rf"(?:(?:{_MARK}|is|in)s?[\W_]*)?({'|'.join(PARTS)})"
-    rf"(?:[\W_]*(?:{_MARK}|node|n?id|set)s?)*[\W_]*\d*"
+    rf"(?:[\W_]*(?:{_MARK}|node|n?id|set|flag)s?)*[\W_]*\d*"
 )
+_HELD_OUT = re.compile(r"(is|in)[\W_]*test([\W_]*set)?")
 
 
 def part_named(name: str) -> str | None:
@@ -43,13 +44,21 @@ def mask_columns(names: list[str], values: np.ndarray) -> list[int]:
     parts = {
         column: part
         for column, name in enumerate(names)
-        if (part := part_named(name)) and _is_binary(values[:, column])
+        if (part := part_named(name) or _part_mentioned(name)) and _is_binary(values[:, column])
     }
-    for column in (column for column, part in parts.items() if part == "train"):
+    for column, part in parts.items():
         # In a bag of words, `train` is a word; as a mask it stands beside the other masks.
-        if names[column] not in PARTS or column - 1 in parts or column + 1 in parts:
+        is_beside = any(parts.get(other, part) != part for other in (column - 1, column + 1))
+        is_marked = part_named(names[column]) and names[column] not in PARTS
+        if (part == "train" and (is_marked or is_beside)) or _HELD_OUT.fullmatch(names[column]):
             return list(parts)
     return []
+
+
+def _part_mentioned(name: str) -> str | None:
+    """The part in a name of any other form, such as used_for_training."""
+    parts = {PARTS[word] for word in re.findall("[a-z]+", name) if word in PARTS}
+    return parts.pop() if len(parts) == 1 else None
 
 
 def masks_of_words(words: Sequence[str], place: Place) -> Masks:
@@ -87,7 +96,7 @@ def split_of_masks(
 
 
 def _name_of(part: str, path: Path, masks: Masks) -> str:
-    names = [name for name in masks if name == f"the {part} split" or part_named(name) == part]
+    names = [name for name in masks if (part_named(name) or _part_mentioned(name)) == part]
     if not names:
         given = f"{path} has {', '.join(masks)} but lacks {part}_mask"
         raise InputError(f"{given}; give all three parts of the split, {OR_RANDOM}")

@@ -17,6 +17,7 @@ NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECA
 WHOLE = re.compile(
     r"[-+\u2212]?((0|[1-9]\d{0,14})(\.0*|,00?)?|\d([.,]\d+)?e\+[01]\d)", re.IGNORECASE
 )
+NO_NUMBER = MISSING | {"unknown", "unlabeled", "unlabelled", "missing"}  # among numbers
 STAND_IN = re.compile(r"-(1|9+|100)")  # for no label
 MARKUP = re.compile(r"\0|\x1b\[[\d;]*m|</?[a-z]+>|&nbsp;|^\*\*(?=\w)|(?<=\w)\*\*$")
 SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+!|NAME\?)")
@@ -46,7 +47,7 @@ def classes_of_text(labels: list[str], place: Place, quoted: Quoted = lambda _: 
             raise InputError(f"{place(node)}: the label {label!r} is a spreadsheet's error")
     names = {label: _name(label) for label in spellings if label.lower() not in NEVER_A_NAME}
     has_blanks = len(names) < len(spellings)
-    present = {label: name for label, name in names.items() if label.lower() not in MISSING}
+    present = {label: name for label, name in names.items() if label.lower() not in NO_NUMBER}
 
     if present and all(map(NUMBER.fullmatch, present)):
         values = set(present.values())

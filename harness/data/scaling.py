@@ -35,8 +35,13 @@ def suitable_scaling(x: Features) -> Scaling:
         return "rows"
     if width < SMALLEST_VOCABULARY or 2 * nonzero > nodes * width:
         return "columns"
-    sums, counts = np.array([(each.sum(), len(each)) for each in _nonzeros(x) if len(each)]).T
-    return "columns" if sums.max() / nodes > OUT_OF_SCALE * np.median(sums / counts) else "rows"
+    columns = [(each.sum(), len(each), (each == 1).all()) for each in _nonzeros(x) if len(each)]
+    sums, counts, are_indicators = np.array(columns).T
+    if sums.max() / nodes > OUT_OF_SCALE * np.median(sums / counts):
+        return "columns"
+    # Among indicators, a column that most nodes have is a measurement and no word.
+    measured = (2 * counts > nodes) & (are_indicators == 0)
+    return "columns" if measured.any() and are_indicators.mean() > 0.5 else "rows"
 
 
 def column_scales(x: Features) -> ColumnScales:

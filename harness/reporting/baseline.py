@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness.console import plural
+from harness.data.planetoid import NAMES
 from harness.reporting import markdown as md
 from harness.reporting import statistics
 from harness.reporting.samples import Sample
@@ -96,6 +97,8 @@ def about_data(data: Facts, recipes: Iterable[Recipe]) -> list[str]:
     for scaling, labels in scaled.items():
         under = f" under {_few(labels)}" if len(scaled) > 1 else ""
         lines.append(f"Features{under}: {SCALINGS[scaling]}.")
+        if scaling == "rows" and data["name"] not in NAMES:
+            lines[-1] += " If a row's total matters, pass --set normalize_features=standardize."
     if data.get("unused"):
         lines.append(f"In the files, but not used: {md.listing(data['unused'])}.")
     return lines
