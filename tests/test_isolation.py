@@ -12,6 +12,7 @@ from conftest import ROOT
 from studies import study, timed, write, write_layer
 
 from examples.plain_layer import layer as plain
+from harness.check import assert_correct
 from harness.errors import InputError
 from harness.layers import Implementation, load_layer
 from harness.study import machine
@@ -96,6 +97,12 @@ def test_a_module_whose_parameters_would_stay_frozen_is_refused(form):
     with pytest.raises(InputError, match=r"Tempered has trainable parameters .*\(temperature\)"):
         Implementation.of(form(Tempered()))
     assert Implementation.of(form(Tempered().requires_grad_(False))).supports == set()
+
+
+def test_so_is_one_behind_a_function():
+    module = Tempered()
+    with pytest.raises(InputError, match=r"a trainable parameter of its own, of shape \[\]"):
+        assert_correct(lambda x, graph, params: module(x, graph, params))
 
 
 def test_only_built_in_layers_are_replayed():

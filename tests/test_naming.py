@@ -222,6 +222,17 @@ def test_a_released_report_is_refreshed_by_its_own_study_only(command):
     command.refuses("run", "--split", "random", "--name", name)
 
 
+def test_notes_in_a_report_without_a_receipt_are_kept(command):
+    name = command.name(*GRAPH)
+    as_released()
+    noted = Path(f"reports/{name}/README.md").read_text() + "My notes."
+    for folder in (name, "thesis"):
+        write(f"reports/{folder}/README.md", noted)
+    command.refuses("run", *GRAPH, "--name", "thesis")
+    command("report", name)
+    assert [path.read_text() for path in Path("reports", name).glob("README-*.md")] == [noted]
+
+
 def test_a_write_that_was_stopped_does_not_look_like_an_edit(command, monkeypatch):
     command("run", *GRAPH, "--name", "s")
     replace = Path.replace

@@ -113,3 +113,11 @@ def test_the_fastest_layer_is_measured_once_and_kept():
     assert trained(1) == ["b.py:layer"]
     os.rename("a.py.slow", "b.py.slow")
     assert (trained(2), stored_runs()) == (["b.py:layer"], 2)
+
+
+def test_a_variable_that_the_layer_names_makes_runs_stale(monkeypatch):
+    spec = write_layer("mine/gat.py", "__import__('os').environ.get('VARIANT')")
+    for name, runs in (("UNRELATED", 1), ("VARIANT", 2), ("ANOTHER", 2)):
+        monkeypatch.setenv(name, "1")
+        study(spec)
+        assert stored_runs() == runs

@@ -71,6 +71,22 @@ def call(layer: Callable[..., Any], *arguments: Any) -> Any:
         raise
 
 
+def refuse_frozen_parameters(output: Any) -> None:
+    """The harness's tensors are never a Parameter, so one behind the output would not train."""
+    waiting, seen = [getattr(output, "grad_fn", None)], set()
+    while waiting:
+        if (step := waiting.pop()) is None or step in seen:
+            continue
+        seen.add(step)
+        if isinstance(leaf := getattr(step, "variable", None), torch.nn.Parameter):
+            raise InputError(
+                f"the layer uses a trainable parameter of its own, of shape {list(leaf.shape)}, "
+                "but the harness trains only those in `params`; if it is meant to stay fixed, call "
+                "requires_grad_(False) on it"
+            )
+        waiting += [earlier for earlier, _ in step.next_functions]
+
+
 def _unfit_signature(layer: Callable[..., Any], arguments: tuple) -> str:
     layer = inspect.unwrap(layer)
     try:

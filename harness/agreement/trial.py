@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.agreement.blame import LayerError, call, layers_work
+from harness.agreement.blame import LayerError, call, layers_work, refuse_frozen_parameters
 from harness.agreement.oracle import solve
 from harness.agreement.probes import Probe
 from impls.contract import Graph, Params
@@ -67,6 +67,7 @@ class Trial:
             with torch.set_grad_enabled(bool(learned)):
                 values = answer(self.layer, x, graph, params)
             if learned:
+                refuse_frozen_parameters(values["output"])
                 values |= _gradients(values["output"], learned)
             # A GPU reports a kernel's error only when its result is fetched.
             values = {k: v.detach().to("cpu", torch.float64) for k, v in values.items()}

@@ -66,6 +66,8 @@ class ReportFolder:
             raise InputError(obstacle)
         old, new = self._own_files(), {name: _digest(content) for name, content in files.items()}
         self.path.mkdir(parents=True, exist_ok=True)
+        if README in old and old[README] != new[README] and not (self.path / RECEIPT).exists():
+            self._keep_a_copy(old[README])
         self._sign([*old.items(), *new.items()])  # a stopped command leaves some of each
         for name, content in files.items():
             write_whole(self.path / name, content)
@@ -73,6 +75,11 @@ class ReportFolder:
             (self.path / outdated).unlink(missing_ok=True)
         self._sign([*new.items()])
         return self.path / README
+
+    def _keep_a_copy(self, digest: str) -> None:
+        """Without a receipt, nothing shows whether someone has added notes to the report."""
+        if not is_reference(self.name):
+            write_whole(self.path / f"README-{digest[:8]}.md", (self.path / README).read_bytes())
 
     def _sign(self, files: list[tuple[str, str]]) -> None:
         if not is_reference(self.name):  # git changes those, and keeps what they held
@@ -100,7 +107,9 @@ class ReportFolder:
         lines = text.partition("## How to repeat this")[2].splitlines()
         start = ["python", "-m", f"harness.{self.author.kind}"]
         same_kind = any(line.split()[:3] == start for line in lines)
-        if self.author.command in lines or (self.holds_name and same_kind):
+        # A copy under another name has the command too. Only attention has no results to ask.
+        by_command = self.author.kind == "attention" and self.author.command in lines
+        if by_command or (self.holds_name and same_kind):
             return {n for n in self._usual_files if not n.endswith(".png") or f"]({n})" in text}
         return set()
 

@@ -72,7 +72,7 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     """Inspect a layer and take one tiny step with it, so that it loads what it imports late."""
     import torch
 
-    from harness.agreement.blame import call
+    from harness.agreement.blame import call, refuse_frozen_parameters
     from impls.contract import Graph, Params
 
     impl = shared.layer(spec)
@@ -83,7 +83,9 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     )
     params = Params(weight, target, source, dropout=0.5, keep=torch.full((5, 2), 2.0))
     try:
-        call(impl.layer, torch.rand(3, 4), Graph(edges, 3), params).sum().backward()
+        output = call(impl.layer, torch.rand(3, 4), Graph(edges, 3), params)
+        refuse_frozen_parameters(output)
+        output.sum().backward()
     except InputError:
         raise
     except Exception:

@@ -1,5 +1,6 @@
 """What a user's layer was seen to load: whether it has changed, and what a cluster needs of it."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -40,6 +41,7 @@ class Sources:
     def __init__(self, inspected: Loaded) -> None:
         self.inspected, self._installed = inspected, Installed()
         self.contents = sorted((file.name, file.digest) for file in inspected.files)
+        self.contents += _variables_named(inspected)
         self.versions = self._installed.behind(
             name.partition(".")[0] for name in inspected.libraries
         )
@@ -84,6 +86,13 @@ class Sources:
                 if path.suffix == ".py":
                     waiting += _neighbours_named(Path(name).parent, path.parent, sent[name])
         return sent
+
+
+def _variables_named(inspected: Loaded) -> list[tuple[str, str]]:
+    """The environment variables that the layer's code has in quotes: each may be a switch."""
+    code = b"".join(file.path.read_bytes() for file in inspected.files if file.path.suffix == ".py")
+    quoted = {name.decode() for name in re.findall(rb"""["'](\w+)["']""", code)}
+    return [(f"${name}", os.environ[name]) for name in sorted(quoted & os.environ.keys())]
 
 
 def _neighbours_named(package: Path, folder: Path, source: bytes) -> Iterator[tuple[str, Path]]:
