@@ -15,7 +15,7 @@ from harness.data.load import load_dataset
 from harness.data.planetoid import NAMES
 from harness.errors import InputError
 from harness.repeating import command_line
-from harness.study.pool import warm_up
+from harness.study.processes import shared_imports, warm_up
 from harness.study.request import Request, Wanted, legible, shown
 from harness.study.runner import run_study
 from harness.study.store import Results, Store, checked_name, default_name
@@ -44,10 +44,8 @@ class Setting:
 
     def load(self, specs: Sequence[str] = ()) -> Dataset:
         """The data. Meanwhile, the workers import what the layers `specs` are known to need."""
-        warm_up(
-            ["torch", "numba", *["torch_geometric.nn"] * bool({"pyg", "handwritten"} & {*specs})]
-        )
         get = self.options.get
+        warm_up(shared_imports(specs, get("device") or "cpu"))
         folder = Path(get("data_dir")).expanduser() if get("data_dir") else None  # type: ignore[arg-type]
         self.dataset, self.notice = load_dataset(
             self.source, get("split"), folder, bool(get("directed"))

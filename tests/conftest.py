@@ -82,7 +82,9 @@ class Shell:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = os.environ | {"PYTHONPATH": str(ROOT)}
+        self.env = os.environ | {
+            "PYTHONPATH": f"{ROOT}{os.pathsep}{os.environ.get('PYTHONPATH', ROOT)}"
+        }
         self.env.pop("GAT_BENCH_DATA", None)
 
     def start(self, command, *arguments, **options):

@@ -12,6 +12,7 @@ from harness.agreement import probes
 from harness.agreement.ladder import climb
 from harness.agreement.trial import Trial
 from harness.layers import Implementation, load_layer
+from harness.study.processes import shared_imports
 from harness.timing import graphs
 from harness.timing.plan import Synthetic
 from harness.training import loss
@@ -37,6 +38,11 @@ def test_a_devices_loss_is_the_cpus():
     scores, gradient = loss.CrossEntropy(labels % 9, "cpu")(logits)
     found = loss.in_torch(logits.to(DEVICE), torch.as_tensor(labels % 9, device=DEVICE)[:, None])
     torch.testing.assert_close(found, (torch.tensor(scores), gradient), check_device=False)
+
+
+def test_workers_on_a_gpu_are_not_forked_after_importing_pyg():
+    assert "torch_geometric.nn" in shared_imports(["pyg"], "cpu")
+    assert shared_imports(["pyg"], "cuda") == ["torch"]
 
 
 @gpu

@@ -18,8 +18,15 @@ def schedule(plan: Plan) -> list[Case]:
 
 def measure(plan: Plan, shared: jobs.Shared, most_workers: int) -> Outcome:
     """Its value is the measurements."""
-    measuring = _Measuring(plan, shared)
-    failure = measuring.weigh() or measuring.time(most_workers)
+    measuring = _Measuring(plan)
+    owners = {jobs.owner(case.impl) for case in plan.cases}
+    workers = max(1, min(len(owners), most_workers))
+    with (
+        Pool(workers, shared, plan.threads) as pool,
+        Pool(1, shared, plan.threads, fresh=True) as fresh,
+    ):
+        # A process's size shows one case only. A GPU's allocator keeps a count of its own.
+        failure = measuring.weigh(fresh if plan.device == "cpu" else pool) or measuring.time(pool)
     outcome = failure or Outcome(value=list(measuring.found.values()))
     outcome.loaded = measuring.loaded
     return outcome
@@ -28,8 +35,8 @@ def measure(plan: Plan, shared: jobs.Shared, most_workers: int) -> Outcome:
 class _Measuring:
     """Each step returns the outcome that ended the whole plan, if one did."""
 
-    def __init__(self, plan: Plan, shared: jobs.Shared) -> None:
-        self.plan, self.shared = plan, shared
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self.found = {
             case: Measurement(impl=case.impl, measure=case.measure, graph=plan.graph)
             for case in plan.cases
@@ -37,39 +44,34 @@ class _Measuring:
         self.loaded: list[Loaded] = []
         self._broken: set[str] = set()
 
-    def weigh(self) -> Outcome | None:
-        """Memory first, each case in its own process: a layer that fails there is not timed."""
+    def weigh(self, pool: Pool) -> Outcome | None:
+        """Memory first: a layer that fails there is not timed."""
         weighed = "layer" if self.plan.graph else "step"
-        with Pool(1, self.shared, self.plan.threads, fresh=True) as pool:
-            for case in (case for case in self.plan.cases if case.measure == weighed):
-                outcome = pool.submit(jobs.peak_memory, self.plan, case).result()
-                self.loaded += outcome.loaded
-                self.found[case].peak_bytes = outcome.value
-                if outcome.status == "aborted":
-                    return outcome
-                if outcome.status not in ("ok", "refused"):
-                    self._give_up(case.impl, outcome.detail)
+        for case in (case for case in self.plan.cases if case.measure == weighed):
+            owner = jobs.owner(case.impl)
+            outcome = pool.submit(jobs.peak_memory, self.plan, case, owner=owner).result()
+            self.loaded += outcome.loaded
+            self.found[case].peak_bytes = outcome.value
+            if outcome.status == "aborted":
+                return outcome
+            if outcome.status not in ("ok", "refused"):
+                self._give_up(case.impl, outcome.detail)
         return None
 
-    def time(self, most_workers: int) -> Outcome | None:
+    def time(self, pool: Pool) -> Outcome | None:
         """The processes take turns, and wait idle in between if there is memory for all."""
-        owners = {jobs.owner(case.impl) for case in self.plan.cases}
-        workers = max(1, min(len(owners), most_workers))
         order = (case for case in schedule(self.plan) if case.impl not in self._broken)
-        with Pool(workers, self.shared, self.plan.threads) as pool:
-            for owner, cases in groupby(order, lambda case: jobs.owner(case.impl)):
-                turn = list(cases)
-                so_far = {case: self.found[case] for case in turn}
-                outcome = pool.submit(
-                    jobs.time_cases, self.plan, turn, so_far, owner=owner
-                ).result()
-                self.loaded += outcome.loaded
-                if outcome.status == "ok":
-                    self.found |= outcome.value
-                elif owner and not outcome.external:
-                    self._give_up(owner, outcome.detail)
-                else:
-                    return outcome
+        for owner, cases in groupby(order, lambda case: jobs.owner(case.impl)):
+            turn = list(cases)
+            so_far = {case: self.found[case] for case in turn}
+            outcome = pool.submit(jobs.time_cases, self.plan, turn, so_far, owner=owner).result()
+            self.loaded += outcome.loaded
+            if outcome.status == "ok":
+                self.found |= outcome.value
+            elif owner and not outcome.external:
+                self._give_up(owner, outcome.detail)
+            else:
+                return outcome
         return None
 
     def _give_up(self, impl: str, reason: str) -> None:

@@ -24,8 +24,6 @@ _ENVIRONMENT = {
     # Or BLAS's idle threads spin on the cores that the next kernel needs.
     "OPENBLAS_THREAD_TIMEOUT": "4",
     "VECLIB_MAXIMUM_THREADS": "1",  # see `start`
-    # Importing PyG asks for a GPU. Asked through CUDA, no process forked later could use one.
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     # Importing PyG calls it, and a user can do nothing about that.
     "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
 }
@@ -61,6 +59,17 @@ def _has_socket_folder() -> bool:
                 tempfile.tempdir = usual
             return True
     return False
+
+
+def shared_imports(specs: Sequence[str], device: str) -> list[str]:
+    """What to import once for all workers."""
+    if device != "cpu":
+        # No process that is forked after CUDA has started can use it, and PyG imports optional
+        # libraries that start it.
+        return ["torch"]
+    if {"pyg", "handwritten"} & set(specs):
+        return ["torch", "numba", "torch_geometric.nn"]
+    return ["torch", "numba"]
 
 
 def warm_up(modules: Sequence[str] = ("torch",)) -> None:

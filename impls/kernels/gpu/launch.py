@@ -53,7 +53,9 @@ def _launch(kernel: Any, rows: Rows, att: Tensor, *arguments: Any) -> None:
             if compiled := _compiled.get(key):
                 compiled[grid](*everything)
             else:
-                _compiled[key] = kernel[grid](*everything, num_warps=tile.warps)
+                # With fused multiply-adds, the threads that share a sum round it differently.
+                options = {"num_warps": tile.warps, "enable_fp_fusion": False}
+                _compiled[key] = kernel[grid](*everything, **options)
 
 
 def _aligned(tensor: Tensor | None) -> Any:
