@@ -72,7 +72,7 @@ def attend(
     value_keep: tl.tensor,
     slope: tl.float64,
     scores: tl.tensor,  # [edges, heads]: GAT's before its LeakyReLU
-    softmax: tl.tensor,  # [targets, heads, 2]: the largest score, and the sum of powers
+    softmax: tl.tensor,  # [targets, heads, 3]: the largest score, the sum of powers, and scratch
     out: tl.tensor,
     hubs: tl.tensor,
     HEADS: tl.constexpr,
@@ -90,7 +90,12 @@ def attend(
     slope = tl.full([], slope, att.dtype)
     own = tl.load(target + i * (HEADS * FEATURES) + cell, inside, 0)
     if att_target is not None:
-        own = _dot(own, tl.load(att_target + cell, inside, 0))
+        # Through memory, or Triton would take this sum twice, in different orders: once for the
+        # scores that are stored and once for those that are used. Large scores would then disagree.
+        term = softmax + (i * HEADS + head) * 3 + 2
+        tl.store(term, _dot(own, tl.load(att_target + cell, inside, 0)), head < HEADS)
+        tl.debug_barrier()
+        own = tl.load(term, head < HEADS, 0)
     if score_bias is not None:
         own += tl.load(score_bias + head, head < HEADS, 0)
 
@@ -116,8 +121,8 @@ def attend(
         sums = sums * fade + _total(_dropped(power, keep, edge, live) * value)
         norm = norm * fade + _total(power)
         top = higher
-    tl.store(softmax + (i * HEADS + head) * 2, top, head < HEADS)
-    tl.store(softmax + (i * HEADS + head) * 2 + 1, norm, head < HEADS)
+    tl.store(softmax + (i * HEADS + head) * 3, top, head < HEADS)
+    tl.store(softmax + (i * HEADS + head) * 3 + 1, norm, head < HEADS)
     tl.store(out + i * (HEADS * FEATURES) + cell, sums / tl.where(last > first, norm, 1), inside)
 
 
@@ -155,8 +160,8 @@ def target_gradients(
     here = i * (HEADS * FEATURES) + cell
     own, d_own = tl.load(target + here, inside, 0), tl.load(d_out + here, inside, 0)
     slope = tl.full([], slope, own.dtype)
-    top = tl.load(softmax + (i * HEADS + head) * 2, head < HEADS, 0)
-    norm = tl.load(softmax + (i * HEADS + head) * 2 + 1, head < HEADS, 1)
+    top = tl.load(softmax + (i * HEADS + head) * 3, head < HEADS, 0)
+    norm = tl.load(softmax + (i * HEADS + head) * 3 + 1, head < HEADS, 1)
 
     mean = tl.zeros([1, H, 1], own.dtype)
     for start in range(first, last, E):

@@ -70,7 +70,7 @@ def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[
     rows, (heads, features) = layout.by_target, att_source.shape
     targets = rows.starts.shape[0] - 1
     scores = source.new_empty(rows.columns.shape[0], heads)
-    softmax, out = source.new_empty(targets, heads, 2), source.new_empty(targets, heads, features)
+    softmax, out = source.new_empty(targets, heads, 3), source.new_empty(targets, heads, features)
     _launch(
         attention.attend,
         *(rows, att_source, source, source if target is None else target),
@@ -82,7 +82,7 @@ def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[
 
 def attention_of(inputs: Inputs, layout: Layout, slope: float, saved: Sequence[Tensor]) -> Tensor:
     scores, softmax, _ = saved
-    top, norm = softmax[layout.sorted_targets].unbind(2)
+    top, norm, _ = softmax[layout.sorted_targets].unbind(2)
     return ((scores if inputs.att_target is None else leaky_relu(scores, slope)) - top).exp() / norm
 
 
