@@ -48,16 +48,14 @@ def test_a_stored_seed_is_replayed(label, seed, cora):
 
 def test_the_readme_quotes_the_reports():
     rows = re.findall(r"^\| `(\w+)` \|(.*)\|$", text("README.md"), re.MULTILINE)
+    report = text("reports/reference-cora/README.md")
     assert len(rows) == 5
     for impl, cells in rows:
-        measured = "".join(
-            line
-            for name in ("cora", "speed")
-            for line in text(f"reports/reference-{name}/README.md").splitlines()
-            if line.startswith(f"| {impl} ")
-        )
+        measured = "".join(line for line in report.splitlines() if line.startswith(f"| {impl} "))
         for cell in cells.split("|"):
-            assert f"| {cell.strip()} " in measured
+            assert re.search(rf"\| {re.escape(cell.strip())}[ ,]", measured), cell
+    like_for_like = re.findall(r"\d\.\d+×", text("README.md").partition("*Like for like*")[2])
+    assert like_for_like == re.findall(r"(\S+×)\s+for\s+(?:a|the)\s", report)
 
 
 @pytest.mark.parametrize("name", STUDIES)
