@@ -63,7 +63,8 @@ def check(
 
 
 def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
-    from harness.study.pool import Pool, warm_up
+    from harness.study.pool import Pool
+    from harness.study.processes import warm_up
 
     warm_up()
 

@@ -1,7 +1,5 @@
 """Which name a command may use. A name stands for one study, in results/ and in reports/."""
 
-import hashlib
-import json
 import os
 import shlex
 from collections.abc import Iterable
@@ -10,6 +8,7 @@ from itertools import pairwise
 
 from harness.errors import InputError
 from harness.reporting.folder import Author, ReportFolder
+from harness.study.digests import short_hash
 from harness.study.records import Study
 from harness.study.store import Store
 from harness.training.recipe import Recipe, built_in
@@ -25,7 +24,7 @@ def author(kind: str, command: str, fingerprint: str, recipes: Iterable[Recipe])
         if option in ("--recipe", "--against") and value.lower() not in built_in()
     }
     labels = {recipe.label for recipe in recipes}
-    return Author(kind, command, _digest(kind, fingerprint, sorted(labels), sorted(files)))
+    return Author(kind, command, short_hash([kind, fingerprint, sorted(labels), sorted(files)]))
 
 
 def author_of(study: Study) -> Author:
@@ -55,7 +54,7 @@ def folder_for(store: Store, study: Study) -> ReportFolder:
             f"reports/{store.name} belongs to {here.folder}; "
             f"run this command in {store.folder.parent.parent} instead"
         )
-    source = _digest(str(store.folder.resolve()))
+    source = short_hash([str(store.folder.resolve())])
     return ReportFolder(store.name, replace(author_of(study), source=source), holds_name=False)
 
 
@@ -83,7 +82,3 @@ def _obstacle(name: str, author: Author, chosen: bool) -> str:
     if (study := store.study()) and study.kind != author.kind:
         return f"{name} is a study made by {study.kind}; delete {store.folder} and reports/{name}"
     return _folder(name, author, chosen).obstacle()
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

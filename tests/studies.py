@@ -4,7 +4,7 @@ from pathlib import Path
 
 from conftest import ROOT, toy
 
-from harness.study.pool import warm_up
+from harness.study.processes import warm_up
 from harness.study.request import Request, Wanted
 from harness.study.runner import run_study
 from harness.study.store import Store

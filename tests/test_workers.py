@@ -17,7 +17,8 @@ from studies import study, write_layer
 from harness.errors import HarnessError
 from harness.study import cgroups, gpu, jobs, machine, worker
 from harness.study.keys import Keys
-from harness.study.pool import Pool, warm_up
+from harness.study.pool import Pool
+from harness.study.processes import warm_up
 from harness.study.request import Request
 from harness.study.store import Results
 

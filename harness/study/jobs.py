@@ -60,10 +60,6 @@ def owner(spec: str) -> str:
     return spec if is_users(spec) else ""
 
 
-def load(shared: Shared, spec: str) -> None:
-    shared.layer(spec)
-
-
 def inspect(shared: Shared, spec: str) -> Inspection:
     return Inspection(shared.layer(spec).supports)
 

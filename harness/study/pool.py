@@ -18,10 +18,8 @@ import psutil
 
 from harness.errors import describe
 from harness.layers import place_in_users_code
-from harness.study.processes import context, start, warm_up
+from harness.study.processes import context, start
 from harness.study.worker import Outcome, kill_group, serve
-
-__all__ = ["Executor", "Pool", "warm_up"]
 
 _SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
 

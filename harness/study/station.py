@@ -12,7 +12,8 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.study import jobs, machine
 from harness.study.digests import own_code
-from harness.study.pool import Pool, warm_up
+from harness.study.pool import Pool
+from harness.study.processes import warm_up
 from harness.study.sources import version
 from harness.study.worker import Outcome
 
@@ -56,7 +57,7 @@ class Station:
     def _try(self) -> Outcome:
         """What a machine lacks must not read as a layer's failure, job after job."""
         for spec in self._copies:
-            loaded = self._pool.submit(jobs.load, spec, owner=jobs.owner(spec)).result()
+            loaded = self._pool.submit(jobs.inspect, spec, owner=jobs.owner(spec)).result()
             if loaded.status != "ok":
                 return loaded
         return self._pool.submit(jobs.check_device).result()
