@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Context, Option
 
 from harness import cli
+from harness.adapters.specs import check_spec
 from harness.errors import InputError
-from harness.layers import check_spec
 
 
 def attention(
@@ -31,11 +31,12 @@ def attention(
     from harness.reporting import attention_page, writer
     from harness.study import jobs
     from harness.study.pool import Pool
+    from harness.training.evaluate import majority
 
     setting = Setting("attention", context)
     (chosen,) = setting.recipes([recipe])
-    if chosen.settings.attention == "global":
-        raise InputError("global attention ignores the edges, so it has no weights per edge")
+    if not (operator := chosen.settings.operator).has_attention:
+        raise InputError(f"{operator.name} has no attention weights per edge")
     data = setting.load([spec])
     ids = data.ids or [str(number) for number in range(data.num_nodes)]
     if node is not None and node not in ids:
@@ -54,7 +55,8 @@ def attention(
     title = f"Attention on {data.name}: recipe {chosen.label}, seed {seed}"
     accuracy, val_loss, edges, layers = outcome.value
     page, tables = attention_page.build(title, ids, node, accuracy, edges, layers)
-    page = attention_page.with_baseline(page, data.facts(), chosen, accuracy, val_loss)
+    facts = data.facts() | {"majority": majority(data)}
+    page = attention_page.with_baseline(page, facts, chosen, accuracy, val_loss)
     files = writer.render("attention", page, command=author.command, notice=setting.notice)
     summarise(page.answers, [], folder.write(files | tables))
     return 0

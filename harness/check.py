@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from harness import cli
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
+from harness.adapters.specs import check_spec
 from harness.errors import HarnessError, InputError, describe
-from harness.layers import Implementation, check_spec, load_layer
 
 if TYPE_CHECKING:
     from harness.agreement.findings import Findings

@@ -3,7 +3,7 @@
 from typer import Context
 
 from harness import cli
-from harness.layers import FAULT_PREFIX
+from harness.adapters.specs import FAULT_PREFIX
 
 
 def faults(

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Context, Option
 
 from harness import cli
+from harness.adapters.specs import check_spec
 from harness.errors import InputError
-from harness.layers import check_spec
 from impls import BUILT_IN
 
 

@@ -1,7 +1,8 @@
 """What a layer is given: `layer(x, graph, params) -> [nodes, heads, features]`.
 
 A plain layer sees only the fields without a default, and `keep`. It is given more only if its
-attribute `supports`, a set of the names in `CAPABILITIES`, asks for it.
+attribute `supports` asks for it. That is a set of the names in `CAPABILITIES`, and of the values
+of `params.attention` beyond "masked" that the layer computes.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 T = TypeVar("T")
+Features = Any  # [nodes, in]: a Tensor or, under "sparse_features", an impls.features.SparseRows
 Layer = Callable[..., Any]
 Output = Tensor | tuple[Tensor, Tensor]  # the second form under params.return_attention
 
@@ -21,8 +23,6 @@ CAPABILITIES = {
     "value_dropout": "params.value_keep multiplies the projected features after scoring",
     "per_head_dropout": "x may be [nodes, heads, in]: each head has its own input",
     "return_attention": "with params.return_attention, returns (output, attention [edges, heads])",
-    "v2": "params.attention may be 'v2'",
-    "global": "params.attention may be 'global'",
     "float64": "is exact in float64, so float32 accuracy there is a failure",
     "replay": "does the same work on every call, so it can be replayed; for built-in layers only",
     "cuda": "runs on a CUDA device",
@@ -57,18 +57,19 @@ class Params:
     keep: Tensor | None = None  # [edges, heads], scaled by 1 / (1 - dropout)
     score_bias: Tensor | None = None  # [heads]
     value_keep: Tensor | None = None  # [nodes, heads, features], scaled likewise
-    weight_target: Tensor | None = None  # GATv2's projection of the target, shaped like weight
+    weight_target: Tensor | None = None  # like weight: GATv2's for the target, or the queries'
     attention: str = "masked"
     return_attention: bool = False
+    weight_key: Tensor | None = None  # like weight: the keys', for dot-product attention
 
     def require(self, *kinds: str) -> None:
         """Refuse any other attention, which a layer would otherwise compute as one of these."""
         if self.attention not in kinds:
             raise ValueError(f"this layer computes {' or '.join(kinds)}, not {self.attention!r}")
-        if self.attention == "v2" and (self.weight_target is None or self.score_bias is not None):
-            raise ValueError("v2 needs weight_target, and takes no score_bias")
-        if self.attention != "v2" and self.weight_target is not None:
-            raise ValueError("weight_target is for v2 only")
+        if (self.weight_target is not None) != (self.attention in ("v2", "dot")):
+            raise ValueError("v2 and dot need weight_target, and no other attention takes it")
+        if self.weight_target is not None and self.score_bias is not None:
+            raise ValueError(f"{self.attention} takes no score_bias")
 
 
 def declare(*capabilities: str, **attributes: Any) -> Callable[[Layer], Layer]:

@@ -32,6 +32,13 @@ class SparseRows:
     def shape(self) -> tuple[int, int]:
         return self.pattern.shape
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.values.dtype
+
+    def size(self, axis: int) -> int:
+        return self.shape[axis]
+
     def dim(self) -> int:
         return 2
 
@@ -138,4 +145,4 @@ def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
         return torch.einsum("nhi,ihf->nhf", x, weight)
     if x.is_cpu and x.dtype in FLOATS and x.dtype == weight.dtype:
         return _DenseProjection.apply(x, weight)
-    return (x @ weight.flatten(1)).unflatten(1, weight.shape[1:])
+    return torch.mm(x, weight.flatten(1)).unflatten(1, weight.shape[1:])

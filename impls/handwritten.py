@@ -1,12 +1,18 @@
-"""A PyG `MessagePassing` layer, written from the paper's equations 3 and 4."""
+"""A PyG `MessagePassing` layer, written from the paper's equations 1 to 4."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 from torch_geometric.nn import MessagePassing
 
-from impls.contract import Graph, Output, Params, declare, keep_mask
-from impls.features import SparseRows, project
+from impls.contract import Features, Graph, Output, Params, declare, keep_mask
+
+
+def times(weight: Tensor, x: Features) -> Tensor:
+    """W h for each node and head: [nodes, heads, features]."""
+    if x.dim() == 3:  # each head has its own input
+        return torch.einsum("nhi,ihf->nhf", x, weight)
+    return (x @ weight.flatten(1)).unflatten(1, weight.shape[1:])
 
 
 def scores(z_i: Tensor, z_j: Tensor, params: Params) -> Tensor:
@@ -32,9 +38,9 @@ class Attention(MessagePassing):
     def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
 
-    def forward(self, x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
-        z = project(x, params.weight)  # Wh: [nodes, heads, features]
-        z_target = z if params.weight_target is None else project(x, params.weight_target)
+    def forward(self, x: Features, graph: Graph, params: Params) -> Output:
+        z = times(params.weight, x)
+        z_target = z if params.weight_target is None else times(params.weight_target, x)
         ends = z, z_target[: graph.num_targets]
         seen: list[Tensor] = []
         out = self.propagate(graph.edge_index, z=ends, graph=graph, params=params, seen=seen)
@@ -67,6 +73,6 @@ _attention = Attention()
     "float64",
     "cuda",
 )
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
+def layer(x: Features, graph: Graph, params: Params) -> Output:
     params.require("masked", "v2")
     return _attention(x, graph, params)

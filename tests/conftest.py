@@ -55,6 +55,18 @@ def toy(nodes=60, features=20, density=0.15, seed=0):
     return assemble("toy", x, edges, np.arange(nodes) % 3, directed=True)
 
 
+def weights(trainer):
+    """Each block's parameters, by the last part of their names."""
+    return [
+        {name.rpartition(".")[2]: tensor for name, tensor in block.named_parameters()}
+        for block in trainer.network.blocks
+    ]
+
+
+def logits(trainer, nodes, training=False):
+    return trainer.network.train(training)(trainer.batches.scoring(nodes))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_downloads():
     """The mirror is a port of our own that refuses every connection."""

@@ -30,11 +30,13 @@ def scores(accuracy, **fields):
         "kept_epoch": 0,
         "train_seconds": 1,
         "curve_stride": 1,
-        "val_accuracy": [1],
+        "metric": "accuracy",
+        "val_score": 1,
+        "val_scores": [1],
         "val_loss": [1],
         "predictions": pack(np.arange(3)),
     }
-    return Scores(test_accuracy=accuracy, **usual | fields)
+    return Scores(test_accuracy=accuracy, test_score=accuracy, **usual | fields)
 
 
 def measured(impl, measure, seconds, noise=NOISE / 20):

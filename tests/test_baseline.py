@@ -1,22 +1,16 @@
 """Stock PyG, which every speed is held against, is the recipe's own model."""
 
+import numpy as np
 import pytest
 import torch
 from conftest import settings, toy
 
+from harness.adapters.loading import load_layer
 from harness.errors import InputError
-from harness.layers import load_layer
 from harness.timing import workloads
 from harness.timing.plan import BASELINE, Case, Plan
-from harness.training.loop import Trainer
-
-NAMES = {  # ours, and PyG's in GATConv and in GATv2Conv
-    "weight": ("lin.weight", "lin_l.weight"),
-    "weight_target": ("lin_r.weight",),
-    "att_source": ("att_src", "att"),
-    "att_target": ("att_dst",),
-    "bias": ("bias",),
-}
+from harness.training.plain import plain_trainer
+from impls.pyg import PARAMETERS
 
 
 def baseline_model(recipe, monkeypatch):
@@ -25,6 +19,7 @@ def baseline_model(recipe, monkeypatch):
     monkeypatch.setattr(
         torch.nn.Module, "train", lambda self, mode=True: trained.append(self) or train(self, mode)
     )
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)  # so biases stay zero
     workloads.prepare(Plan(cases=[], settings=recipe), Case(BASELINE, "epoch"), toy())()
     return trained[0]
 
@@ -38,23 +33,26 @@ def baseline_model(recipe, monkeypatch):
         settings("uniform", output_bias=False, negative_slope=0.5),
         settings("v2", negative_slope=0.5),
         settings("v2", share_weights=True),
+        settings("dot"),
+        settings("dot", share_weights=True),
+        settings("mlp"),
+        settings(layers=3, residual="identity", norm="layer", linear_before=1, linear_after=2),
     ],
 )
 def test_with_our_weights_it_gives_our_logits(recipe, monkeypatch):
     data, stock = toy(density=1), baseline_model(recipe, monkeypatch).eval()
-    convs = [module for module in stock.modules() if hasattr(module, "propagate")]
-    model = Trainer(load_layer("handwritten"), data, recipe, 0).model
-    for conv, learned in zip(convs, model.weights, strict=True):
-        theirs = {name: p for name, p in conv.named_parameters() if p.requires_grad}
-        assert len(theirs) == len(learned)
-        for name, value in learned.items():
-            (parameter,) = (theirs[other] for other in NAMES[name] if other in theirs)
-            if name == "bias":  # ours is still zero, and has a row for each averaged head
-                parameter.data.zero_()
-            else:
-                parameter.data.copy_(value.flatten(1).T if "weight" in name else value)
-    whole = model.field(torch.arange(data.num_nodes).numpy())
-    torch.testing.assert_close(stock(whole.x, torch.tensor(data.edges)), model.logits(whole))
+    ours = plain_trainer(load_layer("pyg"), data, recipe, 0)
+    for block, own in zip(stock.blocks, ours.network.blocks, strict=True):
+        learned = dict(own.layer.named_parameters())
+        for name, theirs in PARAMETERS[block.plan.operator.computed_as].items():
+            if name in learned:
+                value = learned[name]
+                block.conv.get_parameter(theirs).data.copy_(
+                    value.flatten(1).T if value.dim() == 3 else value
+                )
+    whole = ours.batches.scoring(np.arange(data.num_nodes))
+    edges = data.edges_with_loops if recipe.attention == "dot" else data.edges
+    torch.testing.assert_close(stock(whole.x, torch.tensor(edges)), ours.logits(whole))
 
 
 @pytest.mark.parametrize("name", ["official", "blog", "global"])

@@ -10,13 +10,14 @@ import torch
 from conftest import ROOT, settings, toy
 from torch.nn.functional import dropout
 
-from harness.agreement import probes, trial
+from harness.adapters.implementation import Implementation
+from harness.agreement import candidate, probes
 from harness.agreement.faults import FAULTS
 from harness.agreement.ladder import climb
 from harness.agreement.oracle import oracle
 from harness.agreement.steps import Steps
 from harness.errors import HarnessError, InputError
-from harness.layers import Implementation
+from harness.training.fast.lean_step import LeanStep
 from harness.training.loop import Trainer
 from impls.kernels import sparse
 
@@ -119,7 +120,8 @@ def test_a_shortage_is_no_verdict(layer):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(Trainer, "step"), (trial, "solve"), (sparse, "over_blocks")]
+    ("owner", "name"),
+    [(Trainer, "step"), (LeanStep, "step"), (candidate, "solve"), (sparse, "over_blocks")],
 )
 def test_trouble_in_the_harness_is_no_verdict(owner, name, monkeypatch):
     monkeypatch.setattr(owner, name, raising(EOFError("Ran out of input")))

@@ -8,14 +8,15 @@ import pytest
 import torch
 from torch.nn.functional import dropout, elu, leaky_relu, relu
 
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
 from harness.agreement import probes, steps
+from harness.agreement.candidate import Candidate
 from harness.agreement.dropout import revealing as dropout_probe
 from harness.agreement.faults import FAULTS
 from harness.agreement.ladder import climb
 from harness.agreement.steps import Steps
-from harness.agreement.trial import Trial
 from harness.check import assert_correct
-from harness.layers import Implementation, load_layer
 
 RIGHT = Steps()
 P = "two linked nodes"
@@ -47,7 +48,7 @@ def check(layer, *supports, seed=0):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_fault_gives_its_known_values(name):
     (probe,) = (probe for probe in probes.hand_checked() if probe.name == PUBLISHED[name][0])
-    output = Trial(FAULTS[name]).run(probe)["output"]
+    output = Candidate(FAULTS[name]).run(probe)["output"]
     np.testing.assert_allclose(output.flatten(), PUBLISHED[name][1], atol=1e-6)
 
 

@@ -1,4 +1,4 @@
-"""What only a GPU can show. The arithmetic that it uses for masks and the loss runs anywhere."""
+"""What only a GPU can show. The arithmetic that it uses for masks runs anywhere."""
 
 import numpy as np
 import pytest
@@ -8,16 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
 from harness.agreement import probes
+from harness.agreement.candidate import Candidate
 from harness.agreement.ladder import climb
-from harness.agreement.trial import Trial
-from harness.layers import Implementation, load_layer
+from harness.operators import OPERATORS
 from harness.study.processes import shared_imports
 from harness.timing import graphs
 from harness.timing.plan import Synthetic
-from harness.training import loss
-from harness.training.loop import Trainer
-from harness.training.masks import DeviceMasks, SharedMasks, places
+from harness.training.fast import fast_trainer
+from harness.training.fast.compiled_masks import CompiledMasks
+from harness.training.masks import Masks, places
+from harness.training.plain import plain_trainer
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -26,18 +29,12 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 @given(st.integers(0, 2**31), st.floats(0, 0.99), st.sampled_from([torch.float32, torch.float64]))
 def test_a_devices_masks_are_the_cpus(seed, rate, dtype):
     where = places(np.arange(0, 2**29, 2**20), 8)
-    ours, theirs = DeviceMasks(seed, dtype, DEVICE), SharedMasks(seed, dtype, "cpu")
+    ours, theirs = Masks(seed, dtype, DEVICE), CompiledMasks(seed, dtype, "cpu")
     for _ in range(3):
-        assert torch.equal(ours.draw("a", where, rate).cpu(), theirs.draw("a", where, rate))
+        drawn = ours.draw("a", where.to(DEVICE), rate)
+        assert torch.equal(drawn.cpu(), theirs.draw("a", where, rate))
         ours.advance()
         theirs.advance()
-
-
-def test_a_devices_loss_is_the_cpus():
-    logits, labels = 30 * probes.exact(np.random.default_rng(0).normal(size=(50, 9))), np.arange(50)
-    scores, gradient = loss.CrossEntropy(labels % 9, "cpu")(logits)
-    found = loss.in_torch(logits.to(DEVICE), torch.as_tensor(labels % 9, device=DEVICE)[:, None])
-    torch.testing.assert_close(found, (torch.tensor(scores), gradient), check_device=False)
 
 
 def test_workers_on_a_gpu_are_not_forked_after_importing_pyg():
@@ -76,18 +73,20 @@ def test_fused_repeats_its_bits_on_a_graph_with_hubs(attention):
     probe = probes.on_graph(
         rng, "", *graphs.generate(Synthetic(kind="power-law", edges=50_000)), 8, 8
     )
-    probe = probes.as_variant(rng, probe, attention)
-    trial = Trial(load_layer("fused").layer, torch.float64, "gradients", "cuda", exact=True)
-    first, second = trial.run(probe), trial.run(probe)
+    probe = probes.for_operator(rng, probe, OPERATORS[attention])
+    candidate = Candidate(load_layer("fused").layer, torch.float64, "gradients", "cuda", exact=True)
+    first, second = candidate.run(probe), candidate.run(probe)
     assert all(torch.equal(first[name], second[name]) for name in first)
-    assert trial.gap(probe, first).ok
+    assert candidate.gap(probe, first).ok
 
 
 @gpu
 def test_a_cuda_graph_gives_the_same_bits():
     impl, recipe = load_layer("fused"), settings("official", max_epochs=9)
     eager = Implementation(impl.layer, impl.supports - {"replay"})
-    replayed, plain = (Trainer(each, toy(), recipe, 3, device="cuda") for each in (impl, eager))
+    replayed, plain = (
+        fast_trainer(each, toy(), recipe, 3, device="cuda") for each in (impl, eager)
+    )
     assert replayed.fit() == plain.fit()
 
 
@@ -103,11 +102,22 @@ def test_a_step_moves_no_mask_or_logit_between_devices():
                 moved.append(min(tensor.numel() for tensor in tensors))
             return result
 
-    trainer = Trainer(load_layer("pyg"), toy(), settings(), 0, device="cuda")
-    trainer.step()
+    trainer = fast_trainer(load_layer("pyg"), toy(), settings(), 0, device="cuda")
+    trainer.epoch()
     with Watch():
-        trainer.step()
-    assert max(moved) == 2  # the keys of a mask
+        trainer.epoch()
+    assert max(moved) == 2  # the keys of a mask, and the validation score and loss
+
+
+@gpu
+@pytest.mark.parametrize("name", ["fused", "pyg"])
+def test_the_plain_and_fast_paths_agree(name):
+    recipe = settings(norm="batch", residual="learned", metric="auc", max_epochs=5)
+    plain, fast = (
+        make(load_layer(name), toy(), recipe, 0, torch.float64, "cuda").fit()
+        for make in (plain_trainer, fast_trainer)
+    )
+    assert fast.loss == pytest.approx(plain.loss, rel=0, abs=1e-12)
 
 
 @gpu

@@ -12,9 +12,10 @@ from conftest import ROOT
 from studies import study, timed, write, write_layer
 
 from examples.plain_layer import layer as plain
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
 from harness.check import assert_correct
 from harness.errors import InputError
-from harness.layers import Implementation, load_layer
 from harness.study import machine
 from impls.contract import Graph, Params
 
@@ -116,7 +117,7 @@ def test_a_users_file_may_import_dgl_and_others_do_not_pay_for_it(tmp_path):
     program = (
         "import sys, harness.check as check\n"
         "print([name for name in sys.modules if name.startswith('dgl')])\n"
-        "from harness.layers import load_layer\n"
+        "from harness.adapters.loading import load_layer\n"
         "print(load_layer(sys.argv[1]).layer.__name__)"
     )
     done = subprocess.run(

@@ -6,19 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import SHARED, settings
+from conftest import SHARED, logits, settings, weights
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.adapters.loading import load_layer
 from harness.agreement import probes
+from harness.agreement.candidate import Candidate, LayerError
 from harness.agreement.conventions import conventions
 from harness.agreement.ladder import climb
-from harness.agreement.trial import LayerError, Trial
-from harness.layers import load_layer
+from harness.operators import OPERATORS
 from harness.timing import graphs
 from harness.timing.plan import Synthetic
-from harness.training.activation import activate
-from harness.training.loop import Trainer
+from harness.training.evaluate import evaluate
+from harness.training.fast import fast_trainer
+from harness.training.fast.biased_elu import BiasedElu
 from impls import BUILT_IN, fused
 from impls.contract import Graph, Params
 
@@ -73,8 +75,7 @@ def test_the_authors_checkpoint(name, cora):
     saved, impl = np.load(path), load_layer(name)
     biased = "score_bias" in impl.supports
     assert biased or name in ("pyg", "dgl")
-    trainer = Trainer(impl, cora, settings(score_biases=2 * biased), 0, torch.float64)
-    model = trainer.model
+    trainer = fast_trainer(impl, cora, settings(score_biases=2 * biased), 0, torch.float64)
 
     def stored(prefix, key):
         if key == "score_biases":
@@ -82,17 +83,17 @@ def test_the_authors_checkpoint(name, cora):
         return saved[f"{prefix}_{key}"]
 
     learned = [
-        (f"layer{n}", k, t) for n, layer in enumerate(model.weights, 1) for k, t in layer.items()
+        (f"layer{n}", k, t) for n, layer in enumerate(weights(trainer), 1) for k, t in layer.items()
     ]
     for prefix, key, tensor in learned:
         tensor.data.copy_(torch.as_tensor(stored(prefix, key)))
-    train, _, test = cora.split(0)
-    assert (trainer.predict(test) == cora.labels[test]).sum() == 844
+    train = cora.split(0).train
+    assert evaluate(trainer, cora, 0).accuracy == 84.4
     if biased:
-        logits = model.logits(model.field(np.arange(cora.num_nodes)))
-        np.testing.assert_allclose(logits.detach(), saved["logits"], rtol=0, atol=1e-6)
+        found = logits(trainer, np.arange(cora.num_nodes))
+        np.testing.assert_allclose(found.detach(), saved["logits"], rtol=0, atol=1e-6)
         torch.nn.functional.cross_entropy(
-            logits[train], torch.as_tensor(cora.labels[train])
+            found[train], torch.as_tensor(cora.labels[train])
         ).backward()
         for prefix, key, tensor in learned:
             expected = stored(f"grad_{prefix}", key)
@@ -113,9 +114,11 @@ def test_the_authors_checkpoint(name, cora):
 def test_fused_takes_any_shape(seed, nodes, heads, features, attention):
     rng = np.random.default_rng(seed)
     probe = probes.drawn(rng, "", "directed", nodes, 3, heads, features)
-    probe = probes.off_kink(rng, probes.as_variant(rng, probe, attention))
+    probe = probes.off_kink(rng, probes.for_operator(rng, probe, OPERATORS[attention]))
     for dtype in (torch.float32, torch.float64):
-        assert Trial(fused.layer, dtype, "gradients", exact=dtype == torch.float64).gap(probe).ok
+        assert (
+            Candidate(fused.layer, dtype, "gradients", exact=dtype == torch.float64).gap(probe).ok
+        )
 
 
 def test_fused_passes_gradcheck():
@@ -138,28 +141,30 @@ def test_fused_passes_gradcheck():
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-@pytest.mark.parametrize("attention", ["v2", "global"])
+@pytest.mark.parametrize("attention", sorted(OPERATORS))
 def test_a_layer_computes_the_attention_asked_for_or_refuses(name, attention):
     rng, impl = np.random.default_rng(0), load_layer(name)
-    probe = probes.as_variant(rng, probes.drawn(rng, "", "directed", 9, 3, 2, 3), attention)
+    probe = probes.for_operator(
+        rng, probes.drawn(rng, "", "directed", 9, 3, 2, 3), OPERATORS[attention]
+    )
     try:
-        assert Trial(impl.layer).gap(probe).ok
+        assert Candidate(impl.layer).gap(probe).ok
     except LayerError:
-        assert attention not in impl.supports
+        assert OPERATORS[attention].computed_as not in {"masked", *impl.supports}
 
 
 def test_fused_gives_the_same_bits_on_any_thread_count():
     x, edges = graphs.generate(Synthetic(kind="power-law", edges=100_000))
     probe = probes.on_graph(np.random.default_rng(0), "", x, edges, 8, 8)
-    trial = Trial(fused.layer, torch.float64, "gradients", exact=True)
-    alone = trial.run(probe)
+    candidate = Candidate(fused.layer, torch.float64, "gradients", exact=True)
+    alone = candidate.run(probe)
     torch.set_num_threads(3)
     try:
-        together = trial.run(probe)
+        together = candidate.run(probe)
     finally:
         torch.set_num_threads(1)
     assert all(torch.equal(alone[name], together[name]) for name in alone)
-    assert trial.gap(probe, together).ok
+    assert candidate.gap(probe, together).ok
 
 
 def test_fused_refuses_what_its_kernels_would_misread():
@@ -177,5 +182,5 @@ def test_the_activation_is_accurate_to_rounding(dtype):
     x = -torch.logspace(-12, 3, 70 * 100, dtype=dtype).view(100, 7, 10)
     x = torch.cat([x, -x])
     expected = torch.nn.functional.elu(x.double()).flatten(1)
-    error = (activate(x, x.new_zeros(7, 10)) - expected) / expected
+    error = (BiasedElu(None)(x) - expected) / expected
     assert error.abs().max() <= 2 * torch.finfo(dtype).eps

@@ -1,13 +1,14 @@
 import pytest
 import torch
-from conftest import settings, toy
+from conftest import logits, settings, toy, weights
 from torch.nn.functional import normalize
 from torch_geometric.nn import GATv2Conv
 
+from harness.adapters.loading import load_layer
 from harness.errors import InputError
-from harness.layers import load_layer
-from harness.training.loop import Trainer
-from harness.training.recipe import Settings, load_recipe
+from harness.training.fast import fast_trainer
+from harness.training.recipe import load_recipe
+from harness.training.settings import Settings
 
 
 @pytest.mark.parametrize("data", ["citeseer", "pubmed"])
@@ -28,15 +29,15 @@ def test_dgls_figures():
 @pytest.mark.parametrize("name", ["handwritten", "pyg", "dense"])
 def test_gatv2_with_one_matrix_is_pygs(name):
     data, recipe = toy(), settings("v2-shared", layers=1)
-    model = Trainer(load_layer(name), data, recipe, 0, torch.float64).model
-    (learned,) = model.weights
+    trainer = fast_trainer(load_layer(name), data, recipe, 0, torch.float64)
+    (learned,) = weights(trainer)
     assert learned.keys() == {"weight", "att_source", "bias"}
     conv = GATv2Conv(20, 3, share_weights=True, bias=False).double()
     conv.lin_l.weight.data = learned["weight"].detach().flatten(1).T
     conv.att.data = learned["att_source"].detach()[None]
     nodes = data.split(0).train
     x = normalize(torch.tensor(data.features.toarray()).double(), p=1)
-    ours, theirs = model.logits(model.field(nodes)), conv(x, torch.tensor(data.edges))[nodes]
+    ours, theirs = logits(trainer, nodes), conv(x, torch.tensor(data.edges))[nodes]
     (ours.sin().sum() + theirs.sin().sum()).backward()
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(learned["weight"].grad.flatten(1).T, conv.lin_l.weight.grad)
@@ -45,7 +46,7 @@ def test_gatv2_with_one_matrix_is_pygs(name):
 def test_v2_has_two_matrices_also_where_it_was_stored_without_the_key():
     stored = Settings.model_validate(settings("v2").model_dump(exclude={"share_weights"}))
     assert stored == settings("v2") == settings("v2-shared", share_weights=False)
-    assert "weight_target" in Trainer(load_layer("dense"), toy(), stored, 0).model.weights[0]
+    assert "weight_target" in weights(fast_trainer(load_layer("dense"), toy(), stored, 0))[0]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,10 @@ def test_values_as_people_type_them(change, spelled):
         (["learning_rate=0.1", "Learning-Rate=0.2"], "given twice, as 0.1 and as 0.2"),
         (["patience=5\nlayers=3"], "valid integer"),
         (["share_weights=true"], "needs attention = v2"),
+        (["attention=gtav2"], "did you mean"),
+        (["attention=mlp"], "attention_dropout = 0, as in the recipe mlp"),
+        (['residual=["learned"]'], "one kind for each of 2 layers"),
+        (["residual=learned", "per_head_dropout=true"], "a skip takes one input"),
         (["normalize_features=rows"], '"standardize" or "auto"'),
     ],
 )

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from harness.adapters.loading import load_layer
 from harness.data.dataset import assemble
-from harness.layers import load_layer
+from harness.training.evaluate import evaluate
+from harness.training.fit import fit
 from harness.training.recipe import load_recipe
-from harness.training.run import run
 
 RNG, N = np.random.default_rng(0), 300
 LABELS = np.arange(N) % 2
@@ -69,7 +70,7 @@ def test_a_part_of_a_graph_is_scaled_as_the_whole():
     data = graph(np.hstack([WORDS + np.eye(N, 60), last_have_a_year]))
     part = data.within(40, 1000)
     assert part.features[:, [60]].nnz == 0
-    assert part.suitable_scaling == "columns"
+    assert part.scaler.suitable == "columns"
     first = np.array([0])
     assert (part.scaled_features(first, "auto") != data.scaled_features(first, "auto")).nnz == 0
 
@@ -81,4 +82,7 @@ def test_a_part_of_a_graph_is_scaled_as_the_whole():
 )
 def test_an_easy_graph_is_learned_by_default(x):
     recipe = load_recipe("paper", "own", ["max_epochs=60"])
-    assert run(load_layer("fused"), graph(x), recipe.settings, 0).test_accuracy > 97
+    data = graph(x)
+    assert (
+        evaluate(fit(load_layer("fused"), data, recipe.settings, 0).trainer, data, 0).accuracy > 97
+    )

@@ -5,12 +5,13 @@ import re
 import pytest
 from conftest import ROOT
 
-from harness.layers import load_layer
+from harness.adapters.loading import load_layer
 from harness.reporting import writer
 from harness.reporting.samples import samples
 from harness.study.records import unpack
 from harness.study.store import Store
-from harness.training.run import run
+from harness.training.evaluate import evaluate
+from harness.training.fit import fit
 
 STUDIES = sorted(path.name for path in ROOT.glob("results/reference-*"))
 FIGURE = re.compile(r"\d[\d,]*\.\d+|\d+×")
@@ -39,11 +40,12 @@ def test_a_stored_seed_is_replayed(label, seed, cora):
     shipped = samples(Store("reference-cora", ROOT).load())
     sample = next(sample for sample in shipped if sample.label == label)
     stored = sample.scores[seed]
-    again = run(load_layer(sample.arm.impl), cora, sample.arm.recipe.settings, seed)
+    again = fit(load_layer(sample.arm.impl), cora, sample.arm.recipe.settings, seed)
     early = again.history.loss[:: stored.curve_stride][:3]
     assert early == pytest.approx(stored.val_loss[:3], abs=1e-4)
-    assert (again.predictions == unpack(stored.predictions)).mean() > 0.97
-    assert again.test_accuracy == pytest.approx(stored.test_accuracy, abs=1)
+    found = evaluate(again.trainer, cora, seed)
+    assert (found.predictions == unpack(stored.predictions)).mean() > 0.97
+    assert found.accuracy == pytest.approx(stored.test_accuracy, abs=1)
 
 
 def test_the_readme_quotes_the_reports():

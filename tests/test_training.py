@@ -1,30 +1,31 @@
 import gc
 import random
-import weakref
+import subprocess
+import sys
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
 import torch
-from conftest import settings, toy
-from hypothesis import given
-from hypothesis import strategies as st
+from conftest import ROOT, settings, toy, weights
 from torch.nn.functional import cross_entropy, elu, normalize
 from torch_geometric.nn import GATConv
 
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
 from harness.data.load import bundled_cora
 from harness.errors import InputError
-from harness.layers import Implementation, load_layer
-from harness.training import pieces
-from harness.training.loop import Trainer
-from harness.training.masks import SharedMasks, places
-from harness.training.recipe import Shape, built_in, load_recipe
-from harness.training.run import run
+from harness.operators import GAT
+from harness.training.architecture import BlockPlan, Shape
+from harness.training.evaluate import evaluate
+from harness.training.fast import fast_trainer
+from harness.training.fit import fit
+from harness.training.masks import Masks, places
+from harness.training.plain import plain_trainer
+from harness.training.recipe import built_in, load_recipe
 from harness.training.stopping import Stopping
-from harness.training.weights import initial_weights
+from harness.training.weights import InitialWeights
 from impls import BUILT_IN
-from impls.features import SparseRows
 
 CURVE = [(0.70, 1.0), (0.80, 0.9), (0.82, 0.95), (0.78, 0.8), (0.75, 0.85)]
 
@@ -64,17 +65,17 @@ def test_when_training_stops(rule, epochs):
     ],
 )
 def test_initial_scales_on_cora(init, weight, vector):
-    drawn = [initial_weights(settings(init=init), Shape(1433, 8, 8), 0, seed) for seed in range(60)]
+    plan = BlockPlan(0, GAT, Shape(1433, 8, 8), dropout=0)
+    drawn = [InitialWeights(settings(init=init), plan, seed).of_layer() for seed in range(60)]
     size = np.std if init == "normal" else lambda values: np.abs(values).max()
     tolerance = 0.03 if init == "normal" else 0.003
     for name, expected in (("weight", weight), ("att_target", vector), ("att_source", vector)):
         assert size([each[name] for each in drawn]) == pytest.approx(expected, rel=tolerance)
-    assert not drawn[0]["bias"].any()
 
 
 def test_masks_are_fair_and_independent():
     where = places(np.arange(50_000), 8)
-    masks, other_seed = (SharedMasks(seed, torch.float64, "cpu") for seed in (0, 1))
+    masks, other_seed = (Masks(seed, torch.float64, "cpu") for seed in (0, 1))
     first = masks.draw("a", where, 0.6)
     assert torch.equal(masks.draw("a", where[100:200], 0.6), first[100:200])
     others = [
@@ -92,9 +93,11 @@ def test_masks_are_fair_and_independent():
 
 def test_the_loop_equals_stock_pyg_with_torchs_adam():
     data = toy()
-    trainer = Trainer(load_layer("fused"), data, settings(attention_dropout=0.0), 0, torch.float64)
+    trainer = plain_trainer(
+        load_layer("handwritten"), data, settings(attention_dropout=0.0), 0, torch.float64
+    )
     convs = torch.nn.ModuleList([GATConv(20, 8, 8), GATConv(64, 3)]).double()
-    for conv, learned in zip(convs, trainer.model.weights, strict=True):
+    for conv, learned in zip(convs, weights(trainer), strict=True):
         conv.load_state_dict(
             {
                 "lin.weight": learned["weight"].flatten(1).T,
@@ -106,7 +109,7 @@ def test_the_loop_equals_stock_pyg_with_torchs_adam():
     optimizer = torch.optim.Adam(convs.parameters(), lr=0.005, weight_decay=5e-4)
     x = normalize(torch.tensor(data.features.toarray()).double(), p=1)
     edges, y, (train, val, _) = torch.tensor(data.edges), torch.tensor(data.labels), data.split(0)
-    masks = SharedMasks(0, torch.float64, "cpu")
+    masks = Masks(0, torch.float64, "cpu")
     for _ in range(30):
         keep = [
             masks.draw(f"input {n}", places(np.arange(60), size), 0.6)
@@ -126,114 +129,61 @@ def test_the_loop_equals_stock_pyg_with_torchs_adam():
         assert trainer.epoch() == pytest.approx(expected, abs=1e-12)
 
 
-def _outputs_and_gradients(impl, data, recipe):
-    model = Trainer(impl, data, recipe, 0, torch.float64).model
-    logits = model.logits(model.field(data.split(0).train), training=True)
-    return [logits, *torch.autograd.grad(logits.sin().mean(), model.parameters)]
-
-
-@pytest.mark.parametrize(
-    ("name", "shortcut"),
-    [*product(BUILT_IN, ["sparse_features", "target_rows"]), ("dense", "tiles")],
-)
-def test_each_shortcut_equals_the_plain_computation(name, shortcut):
-    impl, data = load_layer(name), toy()
-    recipe = settings(
-        "official" if "value_dropout" in impl.supports else "paper", layers=3, output_heads=2
-    )
-    plain = impl.stock()
-    quick = (
-        replace(plain, layer=impl.layer)
-        if shortcut == "tiles"
-        else replace(plain, supports=plain.supports | {shortcut})
-    )
-    assert quick != plain
-    expected = _outputs_and_gradients(plain, data.with_dense_features(), recipe)
-    torch.testing.assert_close(
-        _outputs_and_gradients(quick, data, recipe), expected, rtol=0, atol=1e-12
-    )
-
-
-@pytest.mark.parametrize("name", ["handwritten", "pyg", "dgl", "dense"])
-@pytest.mark.parametrize("density", [0.15, 1.0])
-def test_a_graph_in_pieces_equals_the_whole(name, density, monkeypatch):
-    impl, data, sizes = load_layer(name), toy(density=density), []
-    recipe = settings("official" if "value_dropout" in impl.supports else "paper")
-    expected = _outputs_and_gradients(impl, data, recipe)
-
-    def layer(x, graph, params):
-        sizes.append(graph.edge_index.shape[1])
-        return impl.layer(x, graph, params)
-
-    monkeypatch.setattr(pieces, "EDGES_AT_ONCE", 10)
-    actual = _outputs_and_gradients(replace(impl, layer=layer), data, recipe)
-    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-12)
-    assert max(sizes) < 20
-
-
-def test_pieces_keep_no_copies_of_sparse_features(monkeypatch):
-    impl, copies = load_layer("handwritten"), []
-
-    def layer(x, graph, params):
-        copies.extend([weakref.ref(x.pattern)] if isinstance(x, SparseRows) else [])
-        return impl.layer(x, graph, params)
-
-    monkeypatch.setattr(pieces, "EDGES_AT_ONCE", 10)
-    trainer = Trainer(replace(impl, layer=layer), toy(density=0.15), settings("paper"), 0)
-    trainer.epoch()
-    gc.collect()
-    assert len(copies) > 4
-    assert not any(copy() for copy in copies)
-
-
-@given(
-    st.sampled_from(["paper", "official", "blog", "uniform", "v2", "v2-shared"]),
-    st.integers(1, 3),
-    st.integers(1, 3),
-    st.sampled_from(["concat", "mean"]),
-    st.sampled_from([0.1, 1.0]),
-)
-def test_a_replay_gives_the_same_bits(recipe, layers, heads, merge, density):
-    impl, data = load_layer("fused"), toy(density=density)
-    recipe = settings(recipe, layers=layers, output_heads=heads, hidden_merge=merge, max_epochs=6)
-    eager = Implementation(impl.layer, impl.supports - {"replay"})
-    replayed, plain = (Trainer(each, data, recipe, 3) for each in (impl, eager))
-    assert replayed.fit() == plain.fit()
-    assert all(map(torch.equal, replayed.model.parameters, plain.model.parameters))
-
-
-def test_a_layer_that_reads_values_cannot_be_replayed():
-    def layer(x, graph, params):
-        return load_layer("fused").layer(x * float(x.sum()), graph, params)
-
-    with pytest.raises(TypeError, match="cannot be replayed"):
-        Trainer(Implementation(layer, frozenset({"replay"})), toy(), settings(), 0).step()
-
-
 def test_test_labels_do_not_touch_the_chosen_weights():
     cora = bundled_cora()
     cora.fixed_split = cora.split(0)
     labels, test = cora.labels.copy(), cora.split(0).test
     labels[test] = np.random.default_rng(0).permutation(labels[test])
-    true, shuffled = (
-        run(load_layer("fused"), d, settings(), 0) for d in (cora, replace(cora, labels=labels))
-    )
-    assert all(map(torch.equal, true.trainer.model.parameters, shuffled.trainer.model.parameters))
-    assert shuffled.test_accuracy < 30 < true.test_accuracy
+    graphs = cora, replace(cora, labels=labels)
+    true, shuffled = (fit(load_layer("fused"), each, settings(), 0) for each in graphs)
+    assert true.history == shuffled.history
+    assert evaluate(shuffled.trainer, graphs[1], 0).accuracy < 30
+    assert evaluate(true.trainer, cora, 0).accuracy > 70
+
+
+def test_a_trainer_holds_no_test_label():
+    data = toy()
+    train, val, test = data.split(4)
+    held = plain_trainer(load_layer("pyg"), data, settings(), 4).batches.dataset.labels
+    assert (held[test] == -1).all()
+    assert (held[[*train, *val]] == data.labels[[*train, *val]]).all()
+
+
+def test_the_plain_path_runs_without_numba():
+    program = """
+import sys
+sys.modules["numba"] = None
+from harness.adapters.loading import load_layer
+from harness.data.load import load_dataset
+from harness.training.plain import plain_trainer
+from harness.training.recipe import load_recipe
+recipe = load_recipe("official", "own", ["max_epochs=60"]).settings
+trainer = plain_trainer(load_layer("handwritten"), load_dataset("examples/graph")[0], recipe, 0)
+losses = trainer.fit().loss
+assert losses[-1] < losses[0]
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+
+
+def test_stopping_on_a_rising_loss():
+    stopping = Stopping(settings(stop_on="rising-loss", patience=3))
+    losses = iter([1, 9, 5, 4, 5.9, 5, 1])  # 5.9 is below the mean of 6; 5 is above that of 4.97
+    while not stopping.done:
+        stopping.keeps(0, next(losses))
+    assert stopping.epochs == 6
 
 
 def test_the_kept_weights_are_restored():
-    trainer = Trainer(
-        load_layer("fused"), toy(), settings(keep="loss", patience=5, stop_on="loss"), 0
-    )
-    history = trainer.fit()
+    recipe = settings(keep="loss", patience=5, stop_on="loss", norm="batch")
+    fitted = fit(load_layer("fused"), toy(), recipe, 0)
+    trainer, history = fitted.trainer, fitted.history
     assert history.kept_epoch == len(history.loss) - 6
-    assert trainer.validate()[1] == min(history.loss)
+    assert trainer.validate(trainer.batches.val).tolist() == [fitted.val_score, min(history.loss)]
 
 
 def test_divergence_is_an_error():
     with pytest.raises(FloatingPointError):
-        Trainer(load_layer("fused"), toy(), settings(learning_rate=1e30), 0).fit()
+        fast_trainer(load_layer("fused"), toy(), settings(learning_rate=1e30), 0).fit()
 
 
 @pytest.mark.parametrize("name", built_in())
@@ -242,7 +192,12 @@ def test_built_in_recipes_load_for_every_data_set(name):
         load_recipe(name, data).settings.output_heads
         for data in ("cora", "citeseer", "pubmed", "own")
     ]
-    assert heads == [1, 1, 1 if name in ("pyg-example", "dgl-example", "blog") else 8, 1]
+    assert heads == [
+        1,
+        1,
+        1 if name in ("pyg-example", "dgl-example", "blog", "gcn", "mlp") else 8,
+        1,
+    ]
 
 
 def test_a_file_extends_a_recipe_and_wins_over_its_data_tables(tmp_path):
@@ -278,7 +233,7 @@ def test_a_bad_recipe_is_refused(change, message):
 def test_a_layer_that_draws_for_itself_repeats_its_run(draw):
     plain = load_layer("pyg").layer
     noisy = Implementation(lambda x, graph, params: plain(x, graph, params) * draw())
-    first, second = (run(noisy, toy(), settings(max_epochs=3), 0).history for _ in range(2))
+    first, second = (fit(noisy, toy(), settings(max_epochs=3), 0).history for _ in range(2))
     assert first == second
 
 
@@ -290,7 +245,7 @@ def test_an_epoch_leaves_no_tensor_behind(name, density):
         trainer.epoch()
         return sum(type(thing) is torch.Tensor for thing in gc.get_objects())
 
-    trainer = Trainer(load_layer(name), toy(density=density), settings(), 0)
+    trainer = fast_trainer(load_layer(name), toy(density=density), settings(), 0)
     gc.disable()  # a cycle through autograd's graph may never be collected
     try:
         assert tensors_after_two_epochs() == tensors_after_two_epochs()

@@ -10,6 +10,7 @@ import pytest
 from harness.data import load
 from harness.data.load import bundled_cora, load_dataset
 from harness.errors import InputError
+from harness.training.evaluate import majority
 
 N = 24
 RNG = np.random.default_rng(0)
@@ -85,10 +86,11 @@ GIVEN = {part: list(nodes) for part, nodes in SPLIT.items()}
 
 def test_the_facts_name_and_count_the_classes(read):
     split = ["train", "train", "val", "val", "", *["test"] * 5, *[""] * (N - 10)]
-    facts = read(NODES.assign(split=split)).facts()
+    data = read(NODES.assign(split=split))
+    facts = data.facts()
     assert (facts["class_names"], facts["class_counts"]) == (["red", "green", "blue"], [7, 7, 7])
     assert facts["untrained_classes"] == ["blue"]
-    assert facts["majority"] == {"class": "red", "accuracy": 40}
+    assert majority(data) == {"class": "red", "accuracy": 40}
     assert bundled_cora().facts()["class_names"] == list("0123456")
 
 

@@ -11,8 +11,8 @@ import torch
 
 import harness
 import impls
+from harness.adapters.tracebacks import users_line
 from harness.errors import HarnessError, InputError, describe, is_external
-from harness.layers import users_line
 
 HARNESS = Path(harness.__file__).parent
 KERNELS = Path(impls.__file__).with_name("kernels")  # layers reach them through sparse features

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.agreement.blame import LayerError
+from harness.agreement.candidate import Candidate
 from harness.agreement.probes import Probe, tiny
-from harness.agreement.trial import Trial
 
 
 def conventions(layer: Callable[..., Any], device: str = "cpu") -> dict[str, str]:
     def reading(probe: Probe, node: int, meanings: dict[float, str]) -> str:
         try:
-            value = float(Trial(layer, device=device).run(probe)["output"][node])
+            value = float(Candidate(layer, device=device).run(probe)["output"][node])
         except LayerError as error:
             return "raises" if error.__cause__ else str(error)
         known = (meaning for number, meaning in meanings.items() if abs(value - number) < 1e-4)

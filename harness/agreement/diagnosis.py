@@ -9,35 +9,35 @@ from torch import Tensor
 
 from harness.agreement import dropout, probes
 from harness.agreement.blame import LayerError
+from harness.agreement.candidate import Candidate
 from harness.agreement.faults import FAULTS
 from harness.agreement.findings import Diagnosis
 from harness.agreement.probes import Probe
 from harness.agreement.steps import Steps
-from harness.agreement.trial import Trial
 
 
-def diagnose(trial: Trial, failing: Probe) -> Diagnosis | None:
+def diagnose(candidate: Candidate, failing: Probe) -> Diagnosis | None:
     """A fault is named only if it is wrong on the failing probe, and wrong as the layer is."""
-    trial, rng = (
-        replace(trial, wants="output", dtype=torch.float32, exact=False),
+    candidate, rng = (
+        replace(candidate, wants="output", dtype=torch.float32, exact=False),
         np.random.default_rng(0),
     )
     outputs = {}
     for probe in [failing, *probes.hand_checked(), *probes.small(rng)]:
         with suppress(LayerError):
-            outputs[probe] = trial.run(probe)["output"]
+            outputs[probe] = candidate.run(probe)["output"]
     if failing not in outputs or failing.sparse or failing.x.dim() == 3 or failing.targets >= 0:
         return None
 
     def fits(form: Steps) -> bool:
-        faulty = Trial(form)
+        faulty = Candidate(form)
         return not faulty.gap(failing).ok and all(
             _alike(form, probe, faulty.run(probe)["output"], output)
             for probe, output in outputs.items()
         )
 
     for name, fault in FAULTS.items():
-        if _drops_when_evaluating(trial, rng) if fault.random else any(map(fits, fault.forms)):
+        if _drops_when_evaluating(candidate, rng) if fault.random else any(map(fits, fault.forms)):
             return Diagnosis(name=name, title=fault.title, fix=fault.fix)
     return None
 
@@ -57,10 +57,12 @@ def _alike(form: Steps, probe: Probe, faulty: Tensor, actual: Tensor) -> bool:
     return bool(same.all())
 
 
-def _drops_when_evaluating(trial: Trial, rng: np.random.Generator) -> bool:
+def _drops_when_evaluating(candidate: Candidate, rng: np.random.Generator) -> bool:
     probe = dropout.revealing(rng, rate=0)
     try:
-        first, second = (dropout.applied_mask(probe, trial.run(probe)["output"]) for _ in range(2))
+        first, second = (
+            dropout.applied_mask(probe, candidate.run(probe)["output"]) for _ in range(2)
+        )
     except LayerError:
         return False
     return not torch.equal(first, second) and dropout.is_dropout(first, float(first.max()))

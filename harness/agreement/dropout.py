@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.agreement.oracle import oracle
-from harness.agreement.probes import Probe, as_variant, exact, keep, off_kink
-from harness.agreement.trial import Trial
+from harness.agreement.candidate import Candidate
+from harness.agreement.oracle import solve
+from harness.agreement.probes import Probe, exact, for_operator, keep, off_kink
+from harness.operators import GAT, Operator
 from impls.contract import Params
 
 CLIQUE, HEADS = 4, 4
@@ -18,7 +19,7 @@ SIGMAS = 6.5  # a right layer goes past this less than once in a billion tests
 
 
 def revealing(
-    rng: np.random.Generator, rate: float, cliques: int = 100, variant: str = "masked"
+    rng: np.random.Generator, rate: float, cliques: int = 100, operator: Operator = GAT
 ) -> Probe:
     """Cliques of one-hot nodes: output [i, head, k] is i's weight on the k-th of its clique."""
     clique, target, source = np.indices((cliques, CLIQUE, CLIQUE)).reshape(3, -1)
@@ -28,12 +29,12 @@ def revealing(
     mask = keep(rng, rate, edges.shape[1], HEADS) if rate else None
     params = Params(weight, vectors[0], vectors[1], dropout=rate, keep=mask)
     x = exact(np.tile(np.eye(CLIQUE), (cliques, 1)))
-    return as_variant(rng, Probe(f"cliques at dropout {rate}", x, edges, params), variant)
+    return for_operator(rng, Probe(f"cliques at dropout {rate}", x, edges, params), operator)
 
 
 def applied_mask(probe: Probe, output: Tensor) -> Tensor:
     """What each attention weight was multiplied by: [cliques, target, source, heads]."""
-    undropped = oracle(probe.x, probe.graph, replace(probe.params, keep=None))
+    undropped = solve(probe.x, probe.graph, replace(probe.params, keep=None)).output
     return (output / undropped).transpose(1, 2).reshape(-1, CLIQUE, CLIQUE, HEADS)
 
 
@@ -44,11 +45,11 @@ def is_dropout(mask: Tensor, scale: float) -> bool:
 
 
 def own_mask_flaws(
-    trial: Trial, rng: np.random.Generator, rate: float, variant: str
+    candidate: Candidate, rng: np.random.Generator, rate: float, operator: Operator
 ) -> Iterator[str]:
     """The ways in which the layer's own masks are not independent draws at this rate."""
-    probe, scale = revealing(rng, rate, variant=variant), 1 / (1 - rate)
-    forward = replace(trial, wants="output")
+    probe, scale = revealing(rng, rate, operator=operator), 1 / (1 - rate)
+    forward = replace(candidate, wants="output")
     masks = torch.stack([applied_mask(probe, forward.run(probe)["output"]) for _ in range(8)])
     if not is_dropout(masks, scale):
         seen = ", ".join(f"{value:.4g}" for value in masks.round(decimals=3).unique()[:4])
@@ -81,8 +82,8 @@ def own_mask_flaws(
     if stands_out(z[:, :, [0, 2], [1, 3]] * z[:, :, [1, 3], [0, 2]]):
         yield "the two directions of an edge do not get independent masks"
 
-    probe = off_kink(rng, revealing(rng, rate, cliques=4, variant=variant))
-    values = trial.run(probe)
+    probe = off_kink(rng, revealing(rng, rate, cliques=4, operator=operator))
+    values = candidate.run(probe)
     used = (applied_mask(probe, values["output"]).abs() > 1e-4).double().reshape(-1, HEADS) * scale
-    if not (gap := trial.gap(probe.changed(keep=used), values)).ok:
+    if not (gap := candidate.gap(probe.changed(keep=used), values)).ok:
         yield f"the {gap.quantity} does not fit the mask that the forward pass drew"

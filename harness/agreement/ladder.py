@@ -9,17 +9,20 @@ from itertools import product
 import numpy as np
 import torch
 
+from harness.adapters.implementation import Implementation
 from harness.agreement import dropout, lockstep, probes
 from harness.agreement.blame import LayerError, harness_work
+from harness.agreement.candidate import Candidate
 from harness.agreement.diagnosis import diagnose
 from harness.agreement.findings import Findings, Rung
 from harness.agreement.probes import Probe
 from harness.agreement.shrink import counterexample, shrink
-from harness.agreement.trial import Trial
 from harness.data.dataset import Dataset, assemble
 from harness.errors import HarnessError
-from harness.layers import Implementation
-from harness.training.recipe import Settings, load_recipe
+from harness.operators import GAT, OPERATORS, Operator
+from harness.operators.operator import Reach
+from harness.training.recipe import load_recipe
+from harness.training.settings import Settings
 
 RATES = (0.6, 0.25)
 SMALL_ENOUGH_FOR_N_SQUARED = 300
@@ -38,22 +41,23 @@ def climb(
     Trouble that is not the layer's doing raises HarnessError, and so gives no findings.
     """
     if settings is None:
-        variants = ["masked", *sorted(impl.supports & {"v2", "global"})]
+        declared = sorted(impl.supports & OPERATORS.keys() - {GAT.attention})
+        operators = [GAT, *(OPERATORS[attention] for attention in declared)]
         settings = load_recipe("paper", changes=["max_epochs=20"]).settings
     else:
-        variants = [settings.attention]
+        operators = [settings.operator]
     rng = np.random.default_rng(seed)
-    graph = lockstep.manageable(dataset, settings.attention) if dataset else _toy_dataset(rng)
-    suite = [probe for variant in variants for probe in _suite(rng, impl, variant, device)]
+    graph = lockstep.manageable(dataset, settings.operator) if dataset else _toy_dataset(rng)
+    suite = [probe for operator in operators for probe in _suite(rng, impl, operator, device)]
     if dataset:
-        suite.append(_dataset_probe(graph, settings.attention))
+        suite.append(_dataset_probe(graph, settings.operator))
 
     with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
         torch.manual_seed(seed)  # for layers that draw their own masks
-        ladder = _Ladder(impl, variants, rng, device)
+        ladder = _Ladder(impl, operators, rng, device)
         ladder.hand_checked()
         ladder.rung("outputs", "output", suite)
-        on_edges = [probe for probe in suite if probe.params.attention != "global"]
+        on_edges = [probe for probe in suite if probe.operator.has_attention]
         ladder.attention(on_edges)
         ladder.rung("gradients", "gradients", [probe for probe in suite if probe.smooth])
         ladder.dropout(on_edges)
@@ -62,23 +66,23 @@ def climb(
 
 
 def _suite(
-    rng: np.random.Generator, impl: Implementation, variant: str, device: str
+    rng: np.random.Generator, impl: Implementation, operator: Operator, device: str
 ) -> Iterator[Probe]:
     supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
-    if variant == "global":
-        supports -= {"target_rows"}  # every node attends to every other
+    if operator.reach == Reach.WHOLE_GRAPH:
+        supports -= {"target_rows"}
     for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
-        if variant != "global" or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
-            yield probes.off_kink(rng, probes.as_variant(rng, probe, variant))
+        if not operator.is_quadratic or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
+            yield probes.off_kink(rng, probes.for_operator(rng, probe, operator))
 
 
 @lru_cache(maxsize=4)
-def _dataset_probe(dataset: Dataset, variant: str) -> Probe:
+def _dataset_probe(dataset: Dataset, operator: Operator) -> Probe:
     rng, x = np.random.default_rng(0), dataset.with_dense_features().features
     x = x / (np.abs(x).max() or 1)
     x[~x.any(1), 0] = 1  # a featureless node would score exactly zero, on the LeakyReLU's kink
     probe = probes.on_graph(rng, dataset.name, x, dataset.edges_with_loops, 8, 8)
-    return probes.off_kink(rng, probes.as_variant(rng, probe, variant))
+    return probes.off_kink(rng, probes.for_operator(rng, probe, operator))
 
 
 def _toy_dataset(rng: np.random.Generator) -> Dataset:
@@ -88,41 +92,41 @@ def _toy_dataset(rng: np.random.Generator) -> Dataset:
 
 class _Ladder:
     def __init__(
-        self, impl: Implementation, variants: list[str], rng: np.random.Generator, device: str
+        self, impl: Implementation, operators: list[Operator], rng: np.random.Generator, device: str
     ) -> None:
-        self.impl, self.variants, self.rng, self.findings = impl, variants, rng, Findings()
-        self.trials = [Trial(impl.layer, device=device), *self._float64_trial(device)]
-        self.first_failure: tuple[str, Trial, Probe] | None = None
+        self.impl, self.operators, self.rng, self.findings = impl, operators, rng, Findings()
+        self.candidates = [Candidate(impl.layer, device=device), *self._float64_candidate(device)]
+        self.first_failure: tuple[str, Candidate, Probe] | None = None
         self.draws_own_mask = False
 
-    def _float64_trial(self, device: str) -> list[Trial]:
+    def _float64_candidate(self, device: str) -> list[Candidate]:
         """A layer may work in float32 only, unless it declares otherwise."""
-        trial = Trial(self.impl.layer, torch.float64, device=device, exact=True)
+        candidate = Candidate(self.impl.layer, torch.float64, device=device, exact=True)
         if "float64" in self.impl.supports:
-            return [trial]
-        probe = probes.as_variant(self.rng, next(probes.small(self.rng)), self.variants[0])
+            return [candidate]
+        probe = probes.for_operator(self.rng, next(probes.small(self.rng)), self.operators[0])
         try:
-            Trial(self.impl.layer, device=device).run(probe)
+            Candidate(self.impl.layer, device=device).run(probe)
         except LayerError:
-            return [trial]  # it is broken in float32 too, which the rungs will say
+            return [candidate]  # it is broken in float32 too, which the rungs will say
         try:
-            error = trial.gap(probe).error
+            error = candidate.gap(probe).error
         except LayerError:
             self.findings.notes.append("It does not run in float64, so it is checked in float32.")
             return []
         if 1e-13 < error < 1e-4:
             self.findings.notes.append("It has float32 accuracy in float64, and is held to that.")
-            return [replace(trial, exact=False)]
-        return [trial]
+            return [replace(candidate, exact=False)]
+        return [candidate]
 
     def rung(self, name: str, wants: str, suite: Iterable[Probe]) -> Rung:
         """Stops at a wrong value, but goes on past an exception: a value says more."""
         rung = self._add(name)
         for probe in suite:
-            for trial in self._trials_for(probe, wants):
-                where = f"on {probe.name}, in {trial.dtype_name}"
+            for candidate in self._candidates_for(probe, wants):
+                where = f"on {probe.name}, in {candidate.dtype_name}"
                 try:
-                    gap = trial.gap(probe)
+                    gap = candidate.gap(probe)
                 except LayerError as error:
                     rung.status, rung.detail = "failed", rung.detail or f"{where}, {error}"
                     continue
@@ -131,19 +135,25 @@ class _Ladder:
                     size = f"off by {gap.error:.1e} (tolerance {gap.tolerance:.1e})"
                     wrong = f"the {gap.quantity} is {size if gap.error < np.inf else 'not finite'}"
                     rung.status, rung.detail = "failed", f"{where}, {wrong}"
-                    self.first_failure = self.first_failure or (name, trial, probe)
+                    self.first_failure = self.first_failure or (name, candidate, probe)
                     return rung
-                rung.errors[trial.dtype_name] = max(gap.error, rung.errors.get(trial.dtype_name, 0))
+                rung.errors[candidate.dtype_name] = max(
+                    gap.error, rung.errors.get(candidate.dtype_name, 0)
+                )
         return rung
 
-    def _trials_for(self, probe: Probe, wants: str) -> Iterator[Trial]:
+    def _candidates_for(self, probe: Probe, wants: str) -> Iterator[Candidate]:
         forms = [self.impl.layer]
         if (
             self.impl.stock().layer is not self.impl.layer
             and len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED
         ):
             forms.append(self.impl.stock().layer)
-        return (replace(trial, layer=form, wants=wants) for form in forms for trial in self.trials)
+        return (
+            replace(candidate, layer=form, wants=wants)
+            for form in forms
+            for candidate in self.candidates
+        )
 
     def _add(self, name: str, not_run: str = "") -> Rung:
         rung = Rung(name=name, status="not run" if not_run else "passed", detail=not_run)
@@ -154,7 +164,7 @@ class _Ladder:
         return any(rung.name in names for rung in self.findings.failures)
 
     def hand_checked(self) -> None:
-        if "masked" in self.variants:
+        if GAT in self.operators:
             self.rung("probes", "output", probes.hand_checked())
         else:
             self._add("probes", "they are worked out for the paper's attention only")
@@ -163,25 +173,25 @@ class _Ladder:
         if "return_attention" not in self.impl.supports:
             self._add("attention", "the layer does not declare return_attention")
         elif not suite:
-            self._add("attention", "global attention has no weights per edge")
+            self._add("attention", f"{self.operators[0].name} has no attention weights per edge")
         else:
             self.rung("attention", "attention", suite)
 
     def dropout(self, suite: list[Probe]) -> None:
         """Exact where the layer uses `keep`; by its distribution where it draws its own mask."""
         if not suite:
-            self._add("dropout", "global attention has no attention dropout")
+            self._add("dropout", f"{self.operators[0].name} has no attention dropout")
             return
-        probe = dropout.revealing(self.rng, RATES[0], variant=self.variants[0])
+        probe = dropout.revealing(self.rng, RATES[0], operator=self.operators[0])
         with suppress(LayerError):  # the exact check will say so
-            first, second = (self.trials[0].run(probe)["output"] for _ in range(2))
+            first, second = (self.candidates[0].run(probe)["output"] for _ in range(2))
             self.draws_own_mask = not torch.allclose(first, second, atol=1e-4, equal_nan=True)
         # What is wrong without a mask is wrong with one, and says nothing about the mask.
         wants = "output" if self._failed("gradients") else "gradients"
         if self._failed("probes", "outputs"):
             self._add("dropout", "it needs outputs that are right without dropout")
         elif self.draws_own_mask:
-            self._own_mask(replace(self.trials[0], wants=wants))
+            self._own_mask(replace(self.candidates[0], wants=wants))
         else:
             self.rung("dropout", wants, self._with_masks(suite))
 
@@ -195,12 +205,12 @@ class _Ladder:
                 masked.append(probe.changed(dropout=rate, keep=keep))
         return masked
 
-    def _own_mask(self, trial: Trial) -> None:
+    def _own_mask(self, candidate: Candidate) -> None:
         rung = self._add("dropout")
         rung.detail = "draws its own mask, which is checked by its distribution"
-        for variant, rate in product([v for v in self.variants if v != "global"], RATES):
+        for operator, rate in product([op for op in self.operators if op.has_attention], RATES):
             try:
-                flaw = next(dropout.own_mask_flaws(trial, self.rng, rate, variant), None)
+                flaw = next(dropout.own_mask_flaws(candidate, self.rng, rate, operator), None)
             except LayerError as error:
                 flaw = str(error)
             rung.cases += 1
@@ -209,7 +219,7 @@ class _Ladder:
                 return
 
     def lockstep(self, dataset: Dataset, settings: Settings, whole: bool) -> None:
-        if not self.trials[-1].exact:
+        if not self.candidates[-1].exact:
             self._add("lockstep", "it needs float64 accuracy")
             return
         if self.draws_own_mask:
@@ -217,7 +227,7 @@ class _Ladder:
         rung = self._add("lockstep")
         try:
             epochs, difference = lockstep.lockstep(
-                self.impl, dataset, settings, self.trials[0].device
+                self.impl, dataset, settings, self.candidates[0].device
             )
         except LayerError as error:
             rung.status, rung.detail = "failed", str(error)
@@ -238,8 +248,8 @@ class _Ladder:
 
     def conclude(self) -> Findings:
         if self.first_failure:
-            name, trial, probe = self.first_failure
-            probe = shrink(trial, probe)
-            self.findings.counterexample = counterexample(name, trial, probe)
-            self.findings.fault = diagnose(trial, probe)
+            name, candidate, probe = self.first_failure
+            probe = shrink(candidate, probe)
+            self.findings.counterexample = counterexample(name, candidate, probe)
+            self.findings.fault = diagnose(candidate, probe)
         return self.findings

@@ -1,4 +1,4 @@
-"""Training a layer and the oracle side by side in float64, from one seed."""
+"""Training side by side in float64: a layer with its speed tricks, and the oracle with none."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -7,24 +7,25 @@ from typing import Any
 import numpy as np
 import torch
 
+from harness.adapters.implementation import Implementation
 from harness.agreement.blame import layers_work, training
+from harness.agreement.candidate import answer
 from harness.agreement.oracle import oracle
-from harness.agreement.trial import answer
 from harness.data.dataset import Dataset
-from harness.layers import SHORTCUTS, Implementation
+from harness.operators import Operator
+from harness.training.fast import fast_trainer
 from harness.training.loop import Trainer
-from harness.training.recipe import Settings
-from impls.contract import CAPABILITIES
+from harness.training.plain import plain_trainer
+from harness.training.settings import Settings
 
 TOLERANCE = 1e-9  # in validation loss
 EPOCHS, EPOCHS_FOR_PLAIN_LAYERS = 50, 20
-MAX_NODES, MAX_EDGES, MAX_NODES_GLOBAL = 4000, 40_000, 300  # the oracle is slow
-_ORACLE = Implementation(oracle, frozenset(CAPABILITIES) - SHORTCUTS)
+MAX_NODES, MAX_EDGES, MAX_NODES_QUADRATIC = 4000, 40_000, 300  # the oracle is slow
 
 
 @lru_cache(maxsize=4)
-def manageable(dataset: Dataset, attention: str) -> Dataset:
-    return dataset.within(MAX_NODES_GLOBAL if attention == "global" else MAX_NODES, MAX_EDGES)
+def manageable(dataset: Dataset, operator: Operator) -> Dataset:
+    return dataset.within(MAX_NODES_QUADRATIC if operator.is_quadratic else MAX_NODES, MAX_EDGES)
 
 
 def lockstep(
@@ -40,18 +41,17 @@ def lockstep(
     epochs = min(epochs, settings.max_epochs)
     expected = _oracles_losses(dataset, settings.model_dump_json(), epochs)
     with training():
-        actual = _losses(replace(impl, layer=layer), dataset, settings, epochs, device)
+        checked = replace(impl, layer=layer)
+        actual = _losses(fast_trainer(checked, dataset, settings, 0, torch.float64, device), epochs)
     difference = np.abs(actual - expected)
     return epochs, float(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max())
 
 
 @lru_cache(maxsize=8)
 def _oracles_losses(dataset: Dataset, settings: str, epochs: int) -> np.ndarray:
-    return _losses(_ORACLE, dataset, Settings.model_validate_json(settings), epochs, "cpu")
+    recipe = Settings.model_validate_json(settings)
+    return _losses(plain_trainer(Implementation(oracle), dataset, recipe, 0, torch.float64), epochs)
 
 
-def _losses(
-    impl: Implementation, dataset: Dataset, settings: Settings, epochs: int, device: str
-) -> np.ndarray:
-    trainer = Trainer(impl, dataset, settings, 0, torch.float64, device)
+def _losses(trainer: Trainer, epochs: int) -> np.ndarray:
     return np.array([trainer.epoch()[1] for _ in range(epochs)])

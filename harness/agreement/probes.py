@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from harness.agreement.oracle import solve
+from harness.operators import OPERATORS, Operator
+from harness.operators.operator import VECTORS
 from impls.contract import Graph, Params
 
 
@@ -29,6 +31,10 @@ class Probe:
     @property
     def graph(self) -> Graph:
         return Graph(self.edge_index, len(self.x), self.targets)
+
+    @property
+    def operator(self) -> Operator:
+        return OPERATORS[self.params.attention]
 
     def changed(self, **params: Any) -> "Probe":
         return replace(self, params=replace(self.params, **params), by_hand=None)
@@ -172,7 +178,10 @@ def keep(rng: np.random.Generator, rate: float, *shape: int) -> Tensor:
 def declared(rng: np.random.Generator, supports: frozenset[str]) -> Iterator[Probe]:
     """One probe for each thing that the layer declares, and one with all of them."""
     extras = sorted(supports & _EXTRAS)
-    for wanted in [*([name] for name in extras), extras] if extras else []:
+    combinations = [[name] for name in extras]
+    if extras:
+        combinations.append(extras)
+    for wanted in combinations:
         probe = drawn(rng, " and ".join(wanted), "directed", 14, 6, 3, 4)
         if "score_bias" in wanted:
             probe = probe.changed(score_bias=exact(rng.normal(size=3)))
@@ -191,26 +200,31 @@ def declared(rng: np.random.Generator, supports: frozenset[str]) -> Iterator[Pro
 _EXTRAS = {"score_bias", "value_dropout", "per_head_dropout", "sparse_features", "target_rows"}
 
 
-def as_variant(rng: np.random.Generator, probe: Probe, attention: str) -> Probe:
-    if attention == "uniform":
-        zeros = torch.zeros_like(probe.params.att_source)
-        return probe.changed(attention=attention, att_target=zeros, att_source=zeros.clone())
-    if attention == "v2":
-        weight = probe.params.weight
-        other = exact(rng.normal(size=weight.shape) * float(weight.abs().mean()))
-        return probe.changed(attention=attention, weight_target=other, score_bias=None)
-    if attention == "global":
-        return probe.changed(attention=attention)
-    return probe
+def for_operator(rng: np.random.Generator, probe: Probe, operator: Operator) -> Probe:
+    """A probe for GAT, with the tensors that the operator learns and zeros for other vectors."""
+    if operator is probe.operator:
+        return probe
+    weight, vector = probe.params.weight, probe.params.att_source
+    changes: dict[str, Any] = {"attention": operator.attention}
+    changes |= {name: torch.zeros_like(vector) for name in VECTORS if name not in operator.learns}
+    if "score_bias" not in operator.learns:
+        changes["score_bias"] = None
+    for name in operator.matrices[1:]:
+        # The vectors set how large a probe's scores are. Without any, the last matrix must.
+        carries_scores = name == operator.matrices[-1] and not operator.vectors
+        size = weight.abs().mean() * (vector.norm(dim=1).mean() if carries_scores else 1)
+        changes[name] = exact(rng.normal(size=weight.shape) * float(size))
+    return probe.changed(**changes)
 
 
 def at_kink(probe: Probe) -> bool:
     """Whether rounding could tip a LeakyReLU's input over zero, where its gradient jumps."""
-    if probe.params.attention == "uniform":
+    if not probe.operator.has_leaky_relu:
         return False
     sizes = {k: v.abs() for k, v in vars(probe.params).items() if isinstance(v, Tensor)}
-    raw = solve(probe.x, probe.graph, probe.params)[2]
-    terms = solve(probe.x.abs(), probe.graph, probe.changed(**sizes).params)[2]
+    raw = solve(probe.x, probe.graph, probe.params).raw_scores
+    terms = solve(probe.x.abs(), probe.graph, probe.changed(**sizes).params).raw_scores
+    assert raw is not None and terms is not None
     return bool(((raw.abs() <= 2e-7 * terms) & ((terms > 0) | (not probe.sparse))).any())
 
 

@@ -9,29 +9,28 @@ import torch
 from torch import Tensor
 
 from harness.agreement.blame import LayerError
+from harness.agreement.candidate import Candidate
 from harness.agreement.findings import Counterexample
 from harness.agreement.probes import Probe, at_kink, exact
-from harness.agreement.trial import Trial
+from harness.operators.operator import MATRICES, VECTORS
 
 SECONDS = 1.5
 # The axes of each of the layer's tensors, as n(odes), e(dges), i(nputs), h(eads) and f(eatures).
 AXES = {
-    "weight": "ihf",
-    "weight_target": "ihf",
-    "att_target": "hf",
-    "att_source": "hf",
+    **dict.fromkeys(MATRICES, "ihf"),
+    **dict.fromkeys(VECTORS, "hf"),
     "score_bias": "h",
     "keep": "eh",
     "value_keep": "nhf",
 }
 
 
-def shrink(trial: Trial, probe: Probe) -> Probe:
-    def fails(candidate: Probe) -> bool:
+def shrink(candidate: Candidate, probe: Probe) -> Probe:
+    def fails(simpler: Probe) -> bool:
+        if candidate.wants == "gradients" and at_kink(simpler):
+            return False
         try:
-            return not (
-                (trial.wants == "gradients" and at_kink(candidate)) or trial.gap(candidate).ok
-            )
+            return not candidate.gap(simpler).ok
         except LayerError:
             return False
 
@@ -39,11 +38,11 @@ def shrink(trial: Trial, probe: Probe) -> Probe:
     shrinking = probe.by_hand is None
     while shrinking:
         shrinking = False
-        for candidate in _simpler(probe):
+        for simpler in _simpler(probe):
             if time.monotonic() > deadline:
                 return probe
-            if fails(candidate):
-                probe, shrinking = candidate, True
+            if fails(simpler):
+                probe, shrinking = simpler, True
                 break
     return probe
 
@@ -85,10 +84,10 @@ def _select(probe: Probe, axis: str, kept: Tensor) -> Probe:
     return replace(smaller, x=x, edge_index=cut(probe.edge_index, "-e"))  # type: ignore[arg-type]
 
 
-def counterexample(rung: str, trial: Trial, probe: Probe) -> Counterexample | None:
+def counterexample(rung: str, candidate: Candidate, probe: Probe) -> Counterexample | None:
     for _ in range(20):  # a layer that draws random numbers can be right by chance
         with suppress(LayerError):
-            if not (gap := trial.gap(probe)).ok:
+            if not (gap := candidate.gap(probe)).ok:
                 break
     else:
         return None
@@ -104,7 +103,7 @@ def counterexample(rung: str, trial: Trial, probe: Probe) -> Counterexample | No
     }
     return Counterexample(
         rung=rung,
-        dtype=trial.dtype_name,
+        dtype=candidate.dtype_name,
         quantity=gap.quantity,
         inputs={name: value.tolist() for name, value in inputs.items()} | scalars,
         index=index,

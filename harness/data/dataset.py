@@ -1,5 +1,6 @@
 """A labelled graph in one canonical form, whatever file it came from."""
 
+import copy
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,8 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from harness.data import scaling
-from harness.data.scaling import ColumnScales, Features, Scaling
+from harness.data.scaling import Features, Scaler
 from harness.data.splits import Split, random_split
 
 SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
@@ -33,9 +33,13 @@ class Dataset:
     def num_nodes(self) -> int:
         return len(self.labels)
 
-    @property
+    @cached_property
     def num_classes(self) -> int:
         return int(self.labels.max()) + 1
+
+    @property
+    def names_of_classes(self) -> list[str]:
+        return self.class_names or [str(number) for number in range(self.num_classes)]
 
     @property
     def split_name(self) -> str:
@@ -43,6 +47,16 @@ class Dataset:
 
     def split(self, seed: int) -> Split:
         return self.fixed_split or random_split(self.labels, seed)
+
+    def for_fitting(self, seed: int) -> "Dataset":
+        """With this seed's split alone, and labels only on its training and validation nodes."""
+        train, val, _ = split = self.split(seed)
+        blind = copy.copy(self)
+        blind.num_classes, blind.fixed_split = self.num_classes, split
+        blind.labels = np.full_like(self.labels, -1)
+        blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
+        blind.edges_with_loops, blind.scaler = self.edges_with_loops, self.scaler  # computed once
+        return blind
 
     @cached_property
     def edges_with_loops(self) -> np.ndarray:
@@ -60,21 +74,12 @@ class Dataset:
         return digest.hexdigest()[:16]
 
     @cached_property
-    def suitable_scaling(self) -> Scaling:
-        return scaling.suitable_scaling(self.features)
-
-    @cached_property
-    def column_scales(self) -> ColumnScales:
-        return scaling.column_scales(self.features)
+    def scaler(self) -> Scaler:
+        return Scaler(self.features)
 
     def scaled_features(self, nodes: np.ndarray, normalize: bool | str) -> Features:
         """These nodes' features in float64, under the recipe key `normalize_features`."""
-        x = self.features[nodes].astype(np.float64)
-        if normalize == "standardize" or (
-            normalize == "auto" and self.suitable_scaling == "columns"
-        ):
-            return scaling.scale_columns(x, self.column_scales)
-        return scaling.scale_rows(x) if normalize else x
+        return self.scaler.scale(self.features[nodes].astype(np.float64), normalize)
 
     def within(self, max_nodes: int, max_edges: int) -> "Dataset":
         """The graph or, if it is larger than this, a part of it that keeps neighbours together."""
@@ -93,7 +98,7 @@ class Dataset:
         nodes, edges = order[:count], edges[:, edges.max(0) < count]
         part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
         # A node has the same input in the part as in the whole.
-        part.suitable_scaling, part.column_scales = self.suitable_scaling, self.column_scales
+        part.scaler.suitable, part.scaler.columns = self.scaler.suitable, self.scaler.columns
         return part
 
     def with_dense_features(self) -> "Dataset":
@@ -105,10 +110,10 @@ class Dataset:
         in_degree = np.bincount(self.edges[1], minlength=self.num_nodes)
         nonzero = np.asarray((self.features != 0).sum(axis=1))
         split = self.split(0)
-        names = self.class_names or [str(number) for number in range(self.num_classes)]
-        in_all, in_train, in_test = (
+        names = self.names_of_classes
+        in_all, in_train = (
             np.bincount(self.labels[nodes], minlength=self.num_classes)
-            for nodes in (self.labels >= 0, split.train, split.test)
+            for nodes in (self.labels >= 0, split.train)
         )
         return {
             "name": self.name,
@@ -123,11 +128,7 @@ class Dataset:
             "class_names": names,
             "class_counts": in_all.tolist(),
             "untrained_classes": [names[number] for number in np.flatnonzero(in_train == 0)],
-            "majority": {
-                "class": names[in_test.argmax()],
-                "accuracy": 100 * int(in_test.max()) / len(split.test),
-            },
-            "scaling": self.suitable_scaling,
+            "scaling": self.scaler.suitable,
             "unused": self.unused,
             "unlabelled": int((self.labels < 0).sum()),
             "featureless": int((nonzero == 0).sum()),

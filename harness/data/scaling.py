@@ -4,6 +4,7 @@ Labels take no part. Dense and sparse storage of the same features give the same
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,27 @@ OUT_OF_SCALE = 5  # a column's mean, in units of the usual non-zero value
 class ColumnScales(NamedTuple):
     centres: np.ndarray
     spreads: np.ndarray
+
+
+class Scaler:
+    """Scales rows of one matrix. What it needs to know of the whole, it finds out once."""
+
+    def __init__(self, whole: Features) -> None:
+        self._whole = whole
+
+    @cached_property
+    def suitable(self) -> Scaling:
+        return suitable_scaling(self._whole)
+
+    @cached_property
+    def columns(self) -> ColumnScales:
+        return column_scales(self._whole)
+
+    def scale(self, x: Features, normalize: bool | str) -> Features:
+        """Under the recipe key `normalize_features`."""
+        if normalize == "standardize" or (normalize == "auto" and self.suitable == "columns"):
+            return scale_columns(x, self.columns)
+        return scale_rows(x) if normalize else x
 
 
 def suitable_scaling(x: Features) -> Scaling:

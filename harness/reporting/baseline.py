@@ -8,7 +8,8 @@ from harness.data.planetoid import NAMES
 from harness.reporting import markdown as md
 from harness.reporting import statistics
 from harness.reporting.samples import Sample
-from harness.training.recipe import Recipe, Settings
+from harness.training.recipe import Recipe
+from harness.training.settings import Settings
 
 Facts = dict[str, Any]  # from Dataset.facts(); a study stored in format 1 lacks some
 LEARNS, LIMITS = "Does the model beat the baseline?", "What limits the accuracy?"

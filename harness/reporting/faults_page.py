@@ -2,7 +2,7 @@
 
 import shlex
 
-from harness.layers import FAULT_PREFIX
+from harness.adapters.specs import FAULT_PREFIX
 from harness.reporting import accuracy, baseline, plots, symptoms
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows

@@ -14,7 +14,8 @@ from harness.reporting.samples import distinct, samples
 from harness.study.store import Results
 
 RUN_COLUMNS = (
-    "dataset split recipe changes impl seed status test_accuracy epochs train_seconds detail"
+    "dataset split recipe changes impl seed status test_accuracy epochs train_seconds detail "
+    "metric val_score test_score"
 )
 
 

@@ -164,7 +164,7 @@ def curves(group: list[Sample]) -> Figure:
             "marker": "o" * (len(epochs) == 1),
         }
         lines += loss.plot(epochs, scores.val_loss, **style)
-        accuracy.plot(epochs, scores.val_accuracy, **style)
+        accuracy.plot(epochs, scores.val_scores, **style)
     loss.set(xlabel="Epoch", ylabel="Validation loss")
     accuracy.set(xlabel="Epoch", ylabel="Validation accuracy (%)")
     labels = [f" {sample.label}" for sample in group]  # a leading _ would hide a label

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.adapters.specs import FAULT_PREFIX
 from harness.agreement.findings import Findings
 from harness.console import plural
-from harness.layers import FAULT_PREFIX
+from harness.operators import GAT
 from harness.reporting import agreement, statistics, symptoms
 from harness.reporting import markdown as md
 from harness.reporting.statistics import Estimate, Summary
@@ -108,7 +109,7 @@ class Sample:
         """Why it is not the paper's model, if it is known not to be."""
         if self.wrong and self.study.kind != "faults":  # which asks just that of wrong layers
             return "fails the agreement ladder"
-        if self.arm.recipe.settings.attention != "masked":
+        if self.arm.recipe.settings.operator is not GAT:
             return "not the paper's attention"
         return ""
 

@@ -10,7 +10,8 @@ from harness.reporting.markdown import Rows
 from harness.study.records import Provenance, Timing
 from harness.study.store import Results
 from harness.timing.plan import BASELINE, MEASURES, Measurement
-from harness.training.recipe import Settings, load_recipe
+from harness.training.recipe import load_recipe
+from harness.training.settings import Settings
 
 PEER = "pyg"  # what like-for-like ratios are taken against
 LIKE_FOR_LIKE = {"step": "a stock training step", "layer": "the layer alone"}
@@ -20,6 +21,7 @@ NO_BEARING_ON_AN_EPOCH = {
     "negative_slope",
     "learning_rate",
     "weight_decay",
+    "decay_on",
     "stop_on",
     "patience",
     "max_epochs",

@@ -10,7 +10,7 @@ from harness.study import jobs
 from harness.study.digests import short_hash
 from harness.study.pool import Executor
 from harness.study.store import write_whole
-from harness.training.recipe import Settings
+from harness.training.settings import Settings
 
 EPOCHS = 6
 

@@ -2,8 +2,8 @@
 
 import os
 
+from harness.adapters.implementation import Implementation
 from harness.errors import InputError
-from harness.layers import Implementation
 
 
 def model(device: str) -> str:

@@ -1,22 +1,30 @@
 """What workers do. Each job takes its worker's `Shared`, and imports torch only when it runs."""
 
+import math
 import time
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
+from harness.adapters.specs import is_users
 from harness.agreement.findings import Findings
 from harness.data.dataset import Dataset, assemble
 from harness.errors import InputError
-from harness.layers import Implementation, is_users, load_layer
 from harness.study import gpu, loading
-from harness.study.records import Scores, pack
+from harness.study.records import Fit, Scores, pack
 from harness.study.worker import deadline, watched
 from harness.timing.plan import Case, Measurement, Plan
-from harness.training.recipe import Settings, load_recipe
+from harness.training.evaluate import evaluate
+from harness.training.recipe import load_recipe
+from harness.training.settings import Settings
 from impls import BUILT_IN
+
+if TYPE_CHECKING:
+    from harness.training.fit import Fitted
 
 LOAD_SECONDS = 300  # for importing a layer, which no run's time-out should have to cover
 REHEARSAL_SECONDS = 30
@@ -95,22 +103,36 @@ def check_device(shared: Shared) -> str:
 
 
 def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
-    from harness.training.run import run
+    fitted = _fit(shared, spec, settings, seed)
+    found = evaluate(fitted.trainer, shared.data, seed)
+    return Scores(
+        **dict(_summary(fitted)),
+        test_score=found.score,
+        test_accuracy=found.accuracy,
+        predictions=pack(found.predictions),
+    )
+
+
+def _fit(shared: Shared, spec: str, settings: Settings, seed: int) -> "Fitted":
+    from harness.training.fit import fit
 
     impl = shared.layer(spec)
     _compile_kernels(spec == "fused")
     deadline(shared.timeout)
-    finished = run(impl, shared.data, settings, seed, shared.device)
-    history = finished.history
-    stride = -(-len(history.loss) // CURVE_POINTS)
-    return Scores(
-        test_accuracy=finished.test_accuracy,
+    return fit(impl, shared.data, settings, seed, shared.device)
+
+
+def _summary(fitted: "Fitted") -> Fit:
+    history = fitted.history
+    stride = math.ceil(len(history.loss) / CURVE_POINTS)
+    return Fit(
+        metric=fitted.trainer.task.metric,
+        val_score=fitted.val_score,
         epochs=len(history.loss),
         kept_epoch=history.kept_epoch,
-        train_seconds=round(finished.seconds, 6),
-        predictions=pack(finished.predictions),
+        train_seconds=round(fitted.seconds, 6),
         curve_stride=stride,
-        val_accuracy=[round(value, 2) for value in history.accuracy[::stride]],
+        val_scores=[round(value, 2) for value in history.score[::stride]],
         val_loss=[round(value, 6) for value in history.loss[::stride]],
     )
 
@@ -124,23 +146,24 @@ def _compile_kernels(fused: bool, dtype: str = "float32") -> None:
     """On a toy graph, so that compiling counts toward no run's time or time-out."""
     import torch
 
-    from harness.training.loop import Trainer
+    from harness.training.fast import fast_trainer
     from impls.features import project
 
     stand_in = Implementation(lambda x, _, p: project(x, p.weight), frozenset({"sparse_features"}))
     toy = assemble("", np.eye(9), np.zeros((2, 0), int), np.arange(9) % 2)
     impl = load_layer("fused") if fused else stand_in
-    Trainer(impl, toy, load_recipe("paper").settings, 0, getattr(torch, dtype)).epoch()
+    fast_trainer(impl, toy, load_recipe("paper").settings, 0, getattr(torch, dtype)).epoch()
 
 
 def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> float:
     """Seconds for the quickest of so many epochs. The first has one-off costs."""
-    from harness.training.loop import Trainer
+    from harness.training.fast import fast_trainer
 
     impl = shared.layer(spec)
     _compile_kernels(spec == "fused")
     deadline(shared.timeout)
-    trainer, seconds = Trainer(impl, shared.data, settings, 0, device=shared.device), list[float]()
+    trainer = fast_trainer(impl, shared.data, settings, 0, device=shared.device)
+    seconds: list[float] = []
     while len(seconds) < epochs and sum(seconds[1:]) < PACE_SECONDS:
         start = time.perf_counter()
         trainer.epoch()
@@ -152,26 +175,14 @@ def attention(
     shared: Shared, spec: str, settings: Settings, seed: int
 ) -> tuple[float, list[float], np.ndarray, list[np.ndarray]]:
     """A run's test accuracy and validation losses, all edges, and each layer's attention."""
-    import torch
-
-    from harness.training.run import run
+    from harness.training.attention import read_attention
 
     impl = shared.layer(spec)
     if lacking := {"return_attention", *settings.needs()} - impl.supports:
         raise InputError(f"{spec} does not declare {', '.join(sorted(lacking))}")
-    deadline(shared.timeout)
-    finished = run(impl, shared.data, settings, seed)
-    model, weights = finished.trainer.model, list[torch.Tensor]()
-    whole = model.field(np.arange(shared.data.num_nodes))
-    with torch.no_grad():
-        model.logits(whole, attention=weights)
-    edges = whole.hops[0].graph.edge_index.numpy()
-    return (
-        finished.test_accuracy,
-        finished.history.loss,
-        edges,
-        [layer.numpy() for layer in weights],
-    )
+    fitted = _fit(shared, spec, settings, seed)
+    accuracy = evaluate(fitted.trainer, shared.data, seed).accuracy
+    return accuracy, fitted.history.loss, *read_attention(impl, fitted.trainer)
 
 
 def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:

@@ -10,7 +10,8 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from harness.layers import LIBRARY_FOLDERS, is_users, split_spec
+from harness.adapters.specs import is_users, split_spec
+from harness.adapters.tracebacks import LIBRARY_FOLDERS
 from harness.study.digests import OWN_FOLDERS, digest
 
 _SYSTEM = (Path(sysconfig.get_path("stdlib")), Path("/proc"), Path("/sys"))

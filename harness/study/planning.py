@@ -10,6 +10,7 @@ from harness.study.records import Arm, Study
 from harness.study.request import Request, Wanted, shown
 from harness.study.worker import Outcome
 from harness.timing.plan import BASELINE, MEASURES, Case, Plan
+from harness.training.evaluate import majority
 from harness.training.recipe import Recipe, load_recipe
 
 
@@ -47,7 +48,7 @@ class Planner:
             kind=request.kind,  # type: ignore[arg-type]
             command=request.command,
             notice=request.notice,
-            data=dataset.facts(),
+            data=dataset.facts() | {"majority": majority(dataset)},
             paper=load_recipe("paper", dataset.name).published
             if dataset.split_name == "public"
             else None,
@@ -97,8 +98,7 @@ class Planner:
             specs = [
                 self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key
             ]
-            attention = recipe.settings.attention.replace("uniform", "masked")
-            scoring = attention, recipe.settings.share_weights
+            scoring = recipe.settings.operator.computed_as, recipe.settings.share_weights
             if specs and scoring not in seen:
                 seen.add(scoring)
                 cases = [Case(BASELINE, "epoch"), *(Case(s, m) for s in specs for m in MEASURES)]

@@ -16,8 +16,8 @@ from typing import Any, Protocol, Self
 
 import psutil
 
+from harness.adapters.tracebacks import place_in_users_code
 from harness.errors import describe
-from harness.layers import place_in_users_code
 from harness.study.processes import context, start
 from harness.study.worker import Outcome, kill_group, serve
 

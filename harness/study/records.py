@@ -1,4 +1,4 @@
-"""The stored format. docs/format.md describes it; a change here needs a new FORMAT."""
+"""The stored format. docs/format.md describes it; migrations.py opens older ones."""
 
 import base64
 import zlib
@@ -11,7 +11,7 @@ from harness.agreement.findings import Findings
 from harness.timing.plan import Measurement
 from harness.training.recipe import Figure, Recipe
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Provenance(BaseModel):
@@ -42,15 +42,25 @@ class Record(BaseModel):
     loaded: list[Stamp] = []  # one for each user's layer
 
 
-class Scores(BaseModel):
-    test_accuracy: float
+class Fit(BaseModel):
+    """What fitting found. Scores are in percent."""
+
+    metric: str
+    val_score: float | None  # of the kept weights; formats 1 and 2 may not have it
     epochs: int
     kept_epoch: int
     train_seconds: float
-    predictions: str  # see `pack`
     curve_stride: int  # the curves hold epochs 0, stride, 2 stride and so on
-    val_accuracy: list[float]
+    val_scores: list[float]
     val_loss: list[float]
+
+
+class Scores(Fit):
+    """A fit, and how its kept weights did on the test nodes."""
+
+    test_score: float
+    test_accuracy: float
+    predictions: str  # see `pack`
 
 
 class Run(Record):

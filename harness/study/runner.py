@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from harness.adapters.specs import is_users
 from harness.console import duration, plural, progress, say
 from harness.errors import HarnessError, InputError
-from harness.layers import is_users
 from harness.study import jobs
 from harness.study.fastest import Fastest
 from harness.study.keys import Keys

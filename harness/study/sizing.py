@@ -2,6 +2,7 @@
 
 from harness.study import machine
 from harness.study.request import Request
+from harness.training.architecture import graph_shapes
 from impls import BUILT_IN
 
 WORKER_BYTES = 1 << 30  # libraries, and the agreement ladder
@@ -19,7 +20,7 @@ def most_workers(request: Request) -> int:
     edges, split = dataset.edges.shape[1] + dataset.num_nodes, dataset.split(0)
     for wanted in request.wanted:
         settings = wanted.recipe.settings
-        shapes = settings.shapes(dataset.features.shape[1], dataset.num_classes)
+        shapes = graph_shapes(settings, dataset.features.shape[1], dataset.num_classes)
         reach = max(map(len, split)) * (2 * edges / dataset.num_nodes) ** settings.layers
         # The built-in layers take about a million edges at a time; a plain one takes them all.
         reach = min(edges, reach, 2e6) if set(wanted.specs) <= set(BUILT_IN) else edges

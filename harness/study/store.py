@@ -15,6 +15,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import BaseModel
 
 from harness.errors import InputError, suggest
+from harness.study.migrations import migrated
 from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, Study, Timing
 
 R = TypeVar("R", bound=Record)
@@ -210,7 +211,7 @@ class Store:
                     f"{self.folder}: {where} has format {content['format']}, but this version of "
                     f"gat-bench reads up to {FORMAT}; upgrade it"
                 )
-            return kind.model_validate(content)
-        except (ValueError, KeyError, TypeError):
+            return kind.model_validate(migrated(content))
+        except (ValueError, LookupError, TypeError):
             self.damaged.add(where)
             return None

@@ -14,8 +14,8 @@ from functools import wraps
 from multiprocessing.connection import Connection
 from typing import Any
 
+from harness.adapters.tracebacks import users_line
 from harness.errors import InputError, describe, is_external, lacks_memory
-from harness.layers import users_line
 from harness.study import gpu, loading
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from harness.training.recipe import Settings
+from harness.training.settings import Settings
 
 BASELINE = "stock PyG"
 DROP_IN, COMPILED, DENSE_PEER = "gat_bench.nn", "pyg, compiled", "DenseGATConv"

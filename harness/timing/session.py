@@ -11,9 +11,9 @@ from typing import Any
 
 import pytest
 
+from harness.adapters.tracebacks import users_line
 from harness.data.dataset import Dataset
 from harness.errors import HarnessError, InputError, describe
-from harness.layers import users_line
 from harness.timing.plan import COMPILED, Case, Measurement, Plan
 from harness.timing.workloads import Work, prepare
 

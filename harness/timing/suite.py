@@ -1,7 +1,7 @@
 """The benchmark's sessions: training on a data set, then layers alone on generated graphs."""
 
 from harness.timing.plan import BASELINE, COMPILED, DENSE_PEER, DROP_IN, Case, Plan, Synthetic
-from harness.training.recipe import Settings
+from harness.training.settings import Settings
 from impls import BUILT_IN
 
 SIZES = (10_000, 100_000, 1_000_000, 5_000_000)

@@ -1,21 +1,24 @@
 """The work that each case times."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from harness.adapters.loading import load_layer
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.layers import load_layer
 from harness.timing import graphs
 from harness.timing.plan import BASELINE, DENSE_PEER, MODULES, Case, Plan, Synthetic
-from harness.training.loop import Trainer
+from harness.training.architecture import BlockPlan, Shape, graph_shapes
+from harness.training.fast import fast_trainer
+from harness.training.layers import ContractLayer
 from harness.training.masks import TorchMasks
-from harness.training.recipe import Shape
-from harness.training.weights import initial_weights
-from impls.contract import Graph, Params
+from harness.training.plain import plain_trainer
+from harness.training.weights import InitialWeights
+from impls.contract import Graph
 
 Work = Callable[[], object]  # may return an int: the number of epochs that it ran
 MAX_TENSOR_BYTES = 1 << 29  # a dense mask holds about seven such tensors at its peak
@@ -45,13 +48,16 @@ def _work(plan: Plan, case: Case, dataset: Dataset) -> Work:
         return _layer_alone(plan, case.impl, dataset)
     impl = load_layer(case.impl)
     if case.measure == "run":
-        return lambda: len(Trainer(impl, dataset, settings, 0, device=device).fit().loss)
+        return lambda: len(fast_trainer(impl, dataset, settings, 0, device=device).fit().loss)
     if case.measure == "epoch":
-        return Trainer(impl, dataset, settings, 0, device=device).epoch
-    for shape in settings.shapes(dataset.features.shape[1], dataset.num_classes):
+        return fast_trainer(impl, dataset, settings, 0, device=device).epoch
+    for shape in graph_shapes(settings, dataset.features.shape[1], dataset.num_classes):
         _check_size(case.impl, dataset.num_nodes, shape, settings.attention)
-    stock = Trainer(impl.stock(), _dense(dataset), settings, 0, device=device, masks=TorchMasks)
-    return stock.step if case.measure == "step" else stock.validate
+    stock = plain_trainer(impl.stock(), _dense(dataset), settings, 0, device=device)
+    stock.network.masks = TorchMasks(0, torch.float32, device)
+    if case.measure == "step":
+        return partial(stock.step, stock.batches.train[0])
+    return partial(stock.validate, stock.batches.val)
 
 
 _dense = lru_cache(maxsize=1)(Dataset.with_dense_features)
@@ -77,7 +83,7 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
         _check_size(spec, plan.graph.edges // graphs.EDGES_PER_NODE, shape, plan.graph.attention)
         arrays = generated(plan.graph)
     else:
-        shape = plan.settings.shapes(dataset.features.shape[1], dataset.num_classes)[0]
+        shape = graph_shapes(plan.settings, dataset.features.shape[1], dataset.num_classes)[0]
         _check_size(spec, dataset.num_nodes, shape, plan.settings.attention)
         arrays = _dense(dataset).features, dataset.edges_with_loops
     x, edge_index = (torch.as_tensor(array, device=plan.device) for array in arrays)
@@ -107,21 +113,13 @@ def generated(graph: Synthetic) -> tuple:
 def _contract_layer(
     plan: Plan, spec: str, x: Tensor, edge_index: Tensor, shape: Shape
 ) -> tuple[Callable, list]:
-    attention = (plan.graph or plan.settings).attention.replace("uniform", "masked")
-    bare = {
-        "attention": attention,
-        "share_weights": plan.settings.share_weights and not plan.graph,
-        "tied_attention": False,
-        "score_biases": 0,
-        "output_bias": False,
-    }
-    drawn = initial_weights(plan.settings.model_copy(update=bare), shape, 0, 0)
-    learned = {name: x.new_tensor(value).requires_grad_() for name, value in drawn.items()}
-    params = Params(
-        learned["weight"], learned["att_source"], learned["att_source"], attention=attention
-    )
-    vars(params).update(learned)
-    if attention == "v2":
-        params.weight_target = learned.get("weight_target", params.weight)
-    layer, graph = load_layer(spec).stock().layer, Graph(edge_index, len(x))
-    return lambda: layer(x, graph, params), [*learned.values()]
+    bare: dict[str, Any] = {"tied_attention": False, "score_biases": 0}
+    if plan.graph:
+        bare |= {"attention": plan.graph.attention, "share_weights": False}
+    else:
+        bare["attention"] = plan.settings.operator.computed_as
+    settings = plan.settings.model_copy(update=bare)
+    initial = InitialWeights(settings, BlockPlan(0, settings.operator, shape, dropout=0), seed=0)
+    layer = ContractLayer(load_layer(spec).stock().layer, initial).to(x)
+    graph, params = Graph(edge_index, len(x)), layer.params()
+    return lambda: layer.function(x, graph, params), [*layer.parameters()]

@@ -1,1 +1,1 @@
-"""Recipes, and the one loop that trains every implementation."""
+"""Training. The plain path is here, in torch alone; fast/ has the optional speed tricks."""

@@ -1,122 +1,114 @@
-"""The network around a layer: parameters, dropout, bias, merging of heads and activation."""
+"""The network: a stack of blocks, each of dropout, layer, merge, skip, norm and activation."""
 
-from functools import partial
+from typing import TypeVar
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import elu
+from torch import Tensor, nn
 
-from harness.data.dataset import Dataset
-from harness.layers import Implementation
-from harness.training.activation import activate
-from harness.training.fields import Field, Hop, input_rows, receptive_hops
-from harness.training.masks import SharedMasks
-from harness.training.pieces import in_pieces
-from harness.training.recipe import Settings
-from harness.training.weights import initial_weights
-from impls.contract import Layer, Params
-from impls.features import SparseRows
+from harness.adapters.implementation import Implementation
+from harness.training.architecture import BlockPlan
+from harness.training.batches import Batch, Subgraph
+from harness.training.layers import ContractLayer, Linear
+from harness.training.masks import Masks
+from harness.training.settings import Settings
+from harness.training.weights import InitialWeights
+from impls.contract import Features
+
+M = TypeVar("M", bound=nn.Module)
+NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
+ACTIVATIONS = {
+    "elu": nn.ELU,
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "gelu": nn.GELU,
+    "tanh": nn.Tanh,
+    "none": nn.Identity,
+}
 
 
-class Model:
+class Network(nn.Module):
     def __init__(
-        self, impl: Implementation, dataset: Dataset, settings: Settings, masks: SharedMasks
+        self, impl: Implementation, settings: Settings, plans: list[BlockPlan], masks: Masks
     ) -> None:
-        self.impl, self.dataset, self.settings, self.masks = impl, dataset, settings, masks
-        self._on_fields = "target_rows" in impl.supports and settings.attention != "global"
-        divisible = self._on_fields and "replay" not in impl.supports
-        self._layer: Layer = partial(in_pieces, impl.layer) if divisible else impl.layer
-        self.shapes = settings.shapes(dataset.features.shape[1], dataset.num_classes)
-        like = {"dtype": masks.dtype, "device": masks.device}
-        self.weights = [
-            {
-                name: torch.tensor(value, requires_grad=True, **like)  # type: ignore[arg-type]
-                for name, value in initial_weights(settings, shape, depth, masks.seed).items()
-            }
-            for depth, shape in enumerate(self.shapes)
-        ]
-        self.parameters = [tensor for layer in self.weights for tensor in layer.values()]
-        # Stands in for what the recipe does not learn: a bias, or uniform attention's vectors.
-        self._zeros = [
-            layer["weight"].new_zeros(layer["weight"].shape[1:]) for layer in self.weights
-        ]
+        super().__init__()
+        self.masks = masks
+        self.blocks = nn.ModuleList(Block(impl, settings, plan, masks.seed) for plan in plans)
+        self.to(masks.device, masks.dtype)
 
-    def field(self, nodes: np.ndarray) -> Field:
-        """All that is needed to compute these nodes: less, if the layer takes the shortcuts."""
-        dataset, settings, device = self.dataset, self.settings, self.masks.device
-        if self._on_fields:
-            hops, rows = receptive_hops(dataset, nodes, settings.layers, device), None
-        else:
-            hops = (
-                receptive_hops(dataset, np.arange(dataset.num_nodes), 1, device) * settings.layers
-            )
-            rows = torch.as_tensor(nodes, device=device)
-        normalize = settings.normalize_features
-        x = input_rows(dataset, hops[0].nodes, normalize, self.masks.dtype, device)
-        return Field(hops, x, rows)
+    def forward(self, batch: Batch) -> Tensor:
+        """The logits of the batch's nodes: [nodes, classes]."""
+        x = batch.x
+        for block, subgraph in zip(self.blocks, batch.subgraphs, strict=True):
+            x = block(x, subgraph, self.masks)
+        return x if batch.rows is None else x[batch.rows]
 
-    def logits(
-        self, field: Field, training: bool = False, attention: list[Tensor] | None = None
-    ) -> Tensor:
-        """The wanted nodes' class scores. A list for `attention` gets each layer's."""
-        x = field.x
-        for depth, hop in enumerate(field.hops):
-            params = self._params(depth)
-            params.return_attention = attention is not None
-            if training:
-                x = self._drop_input(x, field, depth)
-                self._add_masks(params, hop, depth)
-            if isinstance(x, SparseRows) and "sparse_features" not in self.impl.supports:
-                x = x.to_dense()
-            out = self._layer(x, hop.graph, params)
-            if attention is not None:
-                out, alpha = out
-                attention.append(alpha)
-            x = self._merge(out.to(self.masks.dtype), depth)
-        assert isinstance(x, Tensor)
-        return x if field.rows is None else x[field.rows]
+    def find(self, kind: type[M]) -> list[M]:
+        return [module for module in self.modules() if isinstance(module, kind)]
 
-    def _params(self, depth: int) -> Params:
-        learned, zeros = self.weights[depth], self._zeros[depth]
-        vectors = [learned.get(name, zeros) for name in ("att_target", "att_source")]
-        if self.settings.tied_attention:
-            vectors = [vector.expand_as(zeros).contiguous() for vector in vectors]
-        params = Params(learned["weight"], vectors[0], vectors[1], self.settings.negative_slope)
-        if "score_biases" in learned:
-            params.score_bias = learned["score_biases"].sum(0).expand(len(zeros))
-        if self.settings.attention in ("global", "v2"):
-            params.attention = self.settings.attention
-        if self.settings.attention == "v2":
-            params.weight_target = learned.get("weight_target", params.weight)
-        return params
 
-    def _drop_input(self, x: Tensor | SparseRows, field: Field, depth: int) -> Tensor | SparseRows:
-        rate = self.settings.hidden_dropout if depth else self.settings.input_dropout
-        if not rate:
+class Block(nn.Module):
+    def __init__(self, impl: Implementation, settings: Settings, plan: BlockPlan, seed: int):
+        super().__init__()
+        initial, is_linear = InitialWeights(settings, plan, seed), plan.is_linear
+        self.plan = plan
+        self.dropout: nn.Module = Dropout(plan, per_head=settings.per_head_dropout)
+        self.layer = Linear(initial) if is_linear else ContractLayer(impl.layer, initial)
+        self.merge: nn.Module = Merge(plan, has_bias=is_linear or settings.output_bias)
+        self.skip = None if plan.residual == "none" else Skip(initial)
+        self.norm = NORMS[plan.norm](plan.width)
+        self.activation = ACTIVATIONS[plan.activation]()
+
+    def forward(self, x: Features, subgraph: Subgraph, masks: Masks) -> Tensor:
+        x = self.dropout(x, subgraph, masks)
+        out = self.merge(self.layer(x, subgraph, masks))
+        if self.skip is not None:
+            out = out + self.skip(x[: subgraph.graph.num_targets])
+        return self.activation(self.norm(out))
+
+
+class Dropout(nn.Module):
+    """On a block's input. With a mask for each head, it gives [nodes, heads, in]."""
+
+    def __init__(self, plan: BlockPlan, per_head: bool) -> None:
+        super().__init__()
+        self.purpose, self.rate = f"input {plan.depth}", plan.dropout
+        self.copies = plan.shape.heads if per_head else 1
+
+    def forward(self, x: Features, subgraph: Subgraph, masks: Masks) -> Features:
+        if not (self.training and self.rate):
             return x
-        inputs, heads, _ = self.shapes[depth]
-        copies = heads if self.settings.per_head_dropout else 1
-        if isinstance(x, SparseRows):
-            keep = self.masks.draw(f"input {depth}", field.entry_places(copies), rate)
-            return SparseRows(x.pattern, keep.mul_(x.values))
-        shape = (copies, inputs) if copies > 1 else (inputs,)
-        keep = self.masks.draw(f"input {depth}", field.hops[depth].places("nodes", *shape), rate)
-        return keep * (x[:, None] if copies > 1 else x)
+        shape = [x.shape[1]]
+        if self.copies > 1:
+            x, shape = x[:, None], [self.copies, *shape]
+        return masks.draw(self.purpose, subgraph.node_places(*shape), self.rate) * x
 
-    def _add_masks(self, params: Params, hop: Hop, depth: int) -> None:
-        _, heads, features = self.shapes[depth]
-        if rate := self.settings.attention_dropout:
-            params.dropout = rate
-            params.keep = self.masks.draw(f"attention {depth}", hop.places("edges", heads), rate)
-        if rate := self.settings.value_dropout:
-            where = hop.places("nodes", heads, features)
-            params.value_keep = self.masks.draw(f"values {depth}", where, rate)
 
-    def _merge(self, out: Tensor, depth: int) -> Tensor:
-        bias = self.weights[depth].get("bias", self._zeros[depth])
-        hidden = depth < self.settings.layers - 1
-        if hidden and self.settings.hidden_merge == "concat":
-            return activate(out, bias)
-        mean = (out + bias).mean(1) if len(bias) > 1 else out.squeeze(1) + bias
-        return elu(mean) if hidden else mean
+class Merge(nn.Module):
+    """Adds each head's bias, then joins the heads or averages them."""
+
+    def __init__(self, plan: BlockPlan, has_bias: bool) -> None:
+        super().__init__()
+        self.concat = plan.concat
+        self.bias = nn.Parameter(torch.zeros(plan.shape[1:])) if has_bias else None
+
+    def forward(self, heads: Tensor) -> Tensor:
+        if self.bias is not None:
+            heads = heads + self.bias
+        return heads.flatten(1) if self.concat or heads.shape[1] == 1 else heads.mean(1)
+
+
+class Skip(nn.Module):
+    """A block's input, as it is or through a learned matrix."""
+
+    def __init__(self, initial: InitialWeights) -> None:
+        super().__init__()
+        self.weight = self.bias = None
+        if initial.plan.residual == "learned":
+            self.weight = nn.Parameter(torch.from_numpy(initial.of_skip()))
+            if initial.settings.residual_bias:
+                self.bias = nn.Parameter(torch.zeros(initial.plan.width))
+
+    def forward(self, x: Features) -> Tensor:
+        if self.weight is not None:
+            x = x @ self.weight
+        return x if self.bias is None else x + self.bias

@@ -4,94 +4,16 @@ import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.errors import InputError, suggest
+from harness.training.settings import PER_HIDDEN_LAYER, Settings
 
 FOLDER = Path(__file__).with_name("recipes")
 PUBLISHED = ("paper", "official", "pyg-example", "dgl-example", "blog")
 DATA_TABLES = ("cora", "citeseer", "pubmed", "own")  # keys that hold for one data set only
-PER_LAYER = ("hidden_heads", "hidden_features")
-
-Rate = Annotated[float, Field(ge=0, lt=1)]
-Size = Annotated[int, Field(ge=1, le=4096)]
-
-
-class Shape(NamedTuple):
-    inputs: int
-    heads: int
-    features: int
-
-
-class Settings(BaseModel):
-    """Every recipe key. paper.toml explains each."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-    layers: Annotated[int, Field(ge=1, le=32)]
-    hidden_heads: Size | list[Size]
-    hidden_features: Size | list[Size]
-    hidden_merge: Literal["concat", "mean"]
-    output_heads: Size
-    attention: Literal["masked", "uniform", "global", "v2"]
-    share_weights: bool = False  # results stored in format 1 lack this key
-    negative_slope: Annotated[float, Field(ge=0, le=1)]
-    tied_attention: bool
-    score_biases: Annotated[int, Field(ge=0, le=2)]
-    output_bias: bool
-    normalize_features: bool | Literal["standardize", "auto"]
-    init: Literal["glorot", "per-head", "normal", "linear"]
-    input_dropout: Rate
-    hidden_dropout: Rate
-    attention_dropout: Rate
-    value_dropout: Rate
-    per_head_dropout: bool
-    learning_rate: Annotated[float, Field(gt=0)]
-    weight_decay: Annotated[float, Field(ge=0)]
-    stop_on: Literal["both", "accuracy", "loss", "never"]
-    patience: Annotated[int, Field(ge=1)]
-    max_epochs: Annotated[int, Field(ge=1)]
-    keep: Literal["both", "accuracy", "first-best-accuracy", "loss", "last"]
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for key in PER_LAYER:
-            if isinstance(sizes := getattr(self, key), list) and len(sizes) != self.layers - 1:
-                raise ValueError(
-                    f"{key} must list one size for each of {self.layers - 1} hidden layers"
-                )
-        if self.attention == "global" and self.attention_dropout:
-            raise ValueError(
-                "attention = global needs attention_dropout = 0, as in the recipe global"
-            )
-        if self.attention == "v2" and self.score_biases:
-            raise ValueError("attention = v2 needs score_biases = 0: softmax would cancel them")
-        if self.share_weights and self.attention != "v2":
-            raise ValueError("share_weights needs attention = v2: the others have one matrix")
-        return self
-
-    def shapes(self, inputs: int, classes: int) -> list[Shape]:
-        shapes = []
-        for depth in range(self.layers - 1):
-            heads, features = (
-                sizes[depth] if isinstance(sizes, list) else sizes
-                for sizes in (self.hidden_heads, self.hidden_features)
-            )
-            shapes.append(Shape(inputs, heads, features))
-            inputs = heads * features if self.hidden_merge == "concat" else features
-        return [*shapes, Shape(inputs, self.output_heads, classes)]
-
-    def needs(self) -> dict[str, str]:
-        """The capabilities that a layer must declare, each with the key that asks for it."""
-        asked = {
-            "score_bias": ("score_biases", self.score_biases),
-            "value_dropout": ("value_dropout", self.value_dropout),
-            "per_head_dropout": ("per_head_dropout", self.per_head_dropout),
-            self.attention: (f"attention = {self.attention}", self.attention in ("global", "v2")),
-        }
-        return {capability: key for capability, (key, used) in asked.items() if used}
 
 
 class Figure(BaseModel):
@@ -232,13 +154,13 @@ def _validate(values: dict[str, Any], where: str) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        if not first["loc"]:
+        if first["type"] == "value_error":
             problem = str(first["ctx"]["error"])
         elif first["type"] == "missing":
             problem = f'{first["loc"][0]} is not set; start the file with extends = "paper"'
         else:
             problem = f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}"
-            if first["loc"][0] in PER_LAYER:
+            if first["loc"][0] in PER_HIDDEN_LAYER:
                 problem += ", or a list such as [8,4]"
             elif first["loc"][0] == "normalize_features":
                 problem += ', "standardize" or "auto"'

@@ -1,14 +1,15 @@
-"""Initial weights. Each is drawn from (seed, its name), so no other draw can shift it."""
+"""Initial weights. Each is drawn from (seed, block, its name), so no other draw can shift it."""
 
 from math import sqrt
 
 import numpy as np
 
-from harness.training.recipe import Settings, Shape
+from harness.training.architecture import BlockPlan, Shape
+from harness.training.settings import Settings
 
 
 def scales(init: str, shape: Shape) -> tuple[float, float]:
-    """For the weight and each attention vector: the uniform bound, or the sd under `normal`."""
+    """For a matrix and an attention vector: the uniform bound, or the sd under `normal`."""
     inputs, heads, features = shape
     return {
         "glorot": (sqrt(6 / (inputs + heads * features)), sqrt(6 / (heads + features))),
@@ -18,30 +19,35 @@ def scales(init: str, shape: Shape) -> tuple[float, float]:
     }[init]
 
 
-def initial_weights(
-    settings: Settings, shape: Shape, depth: int, seed: int
-) -> dict[str, np.ndarray]:
-    """The parameters that one layer learns."""
-    weight_scale, vector_scale = scales(settings.init, shape)
-    scorers = 1 if settings.tied_attention else shape.heads
+class InitialWeights:
+    """Of one block."""
 
-    def draw(name: str, scale: float, *size: int) -> dict[str, np.ndarray]:
-        rng = np.random.default_rng([seed, depth, *name.encode()])
-        unit = rng.standard_normal(size) if settings.init == "normal" else rng.uniform(-1, 1, size)
-        return {name: scale * unit}
+    def __init__(self, settings: Settings, plan: BlockPlan, seed: int) -> None:
+        self.settings, self.plan, self.seed = settings, plan, seed
 
-    weights = draw("weight", weight_scale, *shape)
-    if settings.attention == "v2" and not settings.share_weights:
-        weights |= draw("weight_target", weight_scale, *shape)
-    if settings.attention not in ("v2", "uniform"):
-        weights |= draw("att_target", vector_scale, scorers, shape.features)
-    if settings.attention != "uniform":
-        weights |= draw("att_source", vector_scale, scorers, shape.features)
-    if settings.score_biases:
-        scale = (
-            vector_scale if settings.init == "linear" else 0
-        )  # as torch.nn.Linear draws its bias
-        weights |= draw("score_biases", scale, settings.score_biases, scorers)
-    if settings.output_bias:
-        weights["bias"] = np.zeros(shape[1:])
-    return weights
+    def of_layer(self) -> dict[str, np.ndarray]:
+        settings, operator, shape = self.settings, self.plan.operator, self.plan.shape
+        matrix_scale, vector_scale = scales(settings.init, shape)
+        scorers = 1 if settings.tied_attention else shape.heads
+        matrices = ["weight"] if settings.share_weights else operator.matrices
+        weights = {name: self._draw(name, matrix_scale, *shape) for name in matrices}
+        for name in operator.vectors:
+            weights[name] = self._draw(name, vector_scale, scorers, shape.features)
+        if settings.score_biases and "score_bias" in operator.learns:
+            # Zeros, unless they are drawn as torch.nn.Linear draws its bias.
+            scale = vector_scale if settings.init == "linear" else 0
+            size = settings.score_biases, scorers
+            weights["score_biases"] = self._draw("score_biases", scale, *size)
+        return weights
+
+    def of_skip(self) -> np.ndarray:
+        """[in, out]"""
+        inputs, width = self.plan.shape.inputs, self.plan.width
+        scale, _ = scales(self.settings.init, Shape(inputs, 1, width))
+        return self._draw("skip", scale, inputs, width)
+
+    def _draw(self, name: str, scale: float, *size: int) -> np.ndarray:
+        rng = np.random.default_rng([self.seed, self.plan.depth, *name.encode()])
+        if self.settings.init == "normal":
+            return scale * rng.standard_normal(size)
+        return scale * rng.uniform(-1, 1, size)

@@ -27,7 +27,9 @@ _HELPERS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 class KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = function.__name__
-        self._code = hashlib.sha256(_HELPERS + Path(inspect.getfile(function)).read_bytes())
+        named = [function.__globals__.get(name) for name in function.__code__.co_names]
+        files = sorted({inspect.getfile(f) for f in [function, *named] if inspect.isfunction(f)})
+        self._code = hashlib.sha256(_HELPERS + b"".join(Path(file).read_bytes() for file in files))
 
     def _path(self, signature: Any, context: Any) -> Path:
         digest = self._code.copy()

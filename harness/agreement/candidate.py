@@ -1,4 +1,4 @@
-"""One call of a layer on one probe, compared with the oracle."""
+"""A layer under check: calling it on one probe, and comparing that with the oracle."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from harness.agreement.blame import LayerError, call, layers_work, refuse_frozen_parameters
-from harness.agreement.oracle import solve
+from harness.agreement.oracle import oracle, solve
 from harness.agreement.probes import Probe
 from impls.contract import Graph, Params
 
-LEARNED = ("weight", "weight_target", "att_target", "att_source", "score_bias")
 MARGIN = 16  # how many times the float32 oracle's own error a layer may have
 FLOAT64_GAIN = 1e-5  # float64 must be this much closer; rounding alone would give 2e-9
 EPSILON = torch.finfo(torch.float32).eps
@@ -36,7 +35,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidate:
     layer: Callable[..., Any]
     dtype: torch.dtype = torch.float32
     wants: str = "output"  # or "attention", or "gradients"
@@ -53,17 +52,19 @@ class Trial:
         tensors = {k: v.to(self.device, self.dtype) for k, v in {"x": probe.x, **tensors}.items()}
         tensors["edge_index"] = probe.edge_index.to(self.device)
         given = {k: v.clone(memory_format=torch.contiguous_format) for k, v in tensors.items()}
-        learned = {
-            k: given[k].requires_grad_() for k in _learned(probe) if self.wants == "gradients"
-        }
+        learned = {}
+        if self.wants == "gradients":
+            names = _learned(probe) if probe.sparse else ["x", *_learned(probe)]
+            learned = {name: given[name].requires_grad_() for name in names}
 
         graph = Graph(given["edge_index"], len(probe.x), probe.targets)
         fields: dict[str, Any] = {k: v for k, v in given.items() if k not in ("x", "edge_index")}
         params = replace(probe.params, **fields, return_attention=self.wants == "attention")
-        if params.attention == "uniform" and self.layer is not _oracle:
-            params.attention = "masked"  # to a layer, uniform attention is vectors of zeros
-        x = _sparse(given["x"]) if probe.sparse and self.layer is not _oracle else given["x"]
-        with nullcontext() if self.layer is _oracle else layers_work():
+        is_oracle, x = self.layer is oracle, given["x"]
+        if not is_oracle:
+            params.attention = probe.operator.computed_as
+            x = _sparse(x) if probe.sparse else x
+        with nullcontext() if is_oracle else layers_work():
             with torch.set_grad_enabled(bool(learned)):
                 values = answer(self.layer, x, graph, params)
             if learned:
@@ -117,10 +118,7 @@ def answer(layer: Callable[..., Any], x: Any, graph: Graph, params: Params) -> V
 
 
 def _learned(probe: Probe) -> list[str]:
-    unused = {"v2": ["att_target"], "uniform": ["att_target", "att_source", "score_bias"]}
-    names = [name for name in LEARNED if name not in unused.get(probe.params.attention, [])]
-    names = [name for name in names if getattr(probe.params, name) is not None]
-    return names if probe.sparse else ["x", *names]
+    return [name for name in probe.operator.learns if getattr(probe.params, name) is not None]
 
 
 def _gradients(output: Tensor, learned: Values) -> Values:
@@ -141,18 +139,13 @@ def _sparse(x: Tensor) -> Any:
     return SparseRows(pattern, by_head[rows, :, columns])
 
 
-def _oracle(x: Tensor, graph: Graph, params: Params) -> Any:
-    out, alpha, _ = solve(x, graph, params)
-    return (out, alpha) if params.return_attention else out
-
-
 def _reference(probe: Probe, wants: str) -> dict[str, tuple[Tensor, float, float]]:
     """For each quantity: its float64 value, its scale, and the error allowed in float32."""
     if wants not in probe.memo:
-        right = Trial(_oracle, torch.float64, wants).run(probe)
+        right = Candidate(oracle, torch.float64, wants).run(probe)
         # One float32 result can be lucky. Inputs that are off by a rounding give more samples.
         generator = torch.Generator().manual_seed(0)
-        rounded = [Trial(_oracle, wants=wants).run(_jitter(probe, generator)) for _ in range(3)]
+        rounded = [Candidate(oracle, wants=wants).run(_jitter(probe, generator)) for _ in range(3)]
         sizes = {name: float(value.abs().max()) or 1e-30 for name, value in right.items()}
         gradient_size = max((v for k, v in sizes.items() if k.startswith("gradient")), default=0)
 
@@ -161,8 +154,9 @@ def _reference(probe: Probe, wants: str) -> dict[str, tuple[Tensor, float, float
             scale, floor = sizes[name], EPSILON
             if name.startswith("gradient"):
                 # A saturated softmax cancels to exactly zero here, but only to rounding elsewhere.
-                scores = solve(probe.x, probe.graph, probe.params)[2]
-                scale, floor = gradient_size, EPSILON * (1 + float(scores.abs().max()))
+                scores = solve(probe.x, probe.graph, probe.params).raw_scores
+                largest = 0 if scores is None else float(scores.abs().max())
+                scale, floor = gradient_size, EPSILON * (1 + largest)
             own_error = max(float((sample[name] - value).abs().max()) for sample in rounded)
             probe.memo[wants][name] = value, scale, MARGIN * max(own_error, floor * scale)
     return probe.memo[wants]
@@ -172,6 +166,5 @@ def _jitter(probe: Probe, generator: torch.Generator) -> Probe:
     def nudged(tensor: Tensor) -> Tensor:
         return tensor * (1 + EPSILON * (torch.rand(tensor.shape, generator=generator) * 2 - 1))
 
-    tensors = {name: getattr(probe.params, name) for name in LEARNED}
-    changed = probe.changed(**{k: nudged(v) for k, v in tensors.items() if v is not None})
+    changed = probe.changed(**{k: nudged(getattr(probe.params, k)) for k in _learned(probe)})
     return replace(changed, x=nudged(probe.x))

@@ -1,4 +1,4 @@
-"""A run: train one seed, then score the kept weights on the test nodes, once."""
+"""Fitting one seed. The test nodes' labels are hidden from all of it."""
 
 import random
 import time
@@ -7,34 +7,33 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from harness.adapters.implementation import Implementation
 from harness.data.dataset import Dataset
-from harness.layers import Implementation
+from harness.training.fast import fast_trainer
 from harness.training.loop import History, Trainer
-from harness.training.recipe import Settings
+from harness.training.settings import Settings
 
 
 @dataclass
-class Finished:
-    trainer: Trainer
+class Fitted:
+    trainer: Trainer  # its network has the kept weights
     history: History
     seconds: float
-    predictions: np.ndarray
-    test_accuracy: float  # in percent
+
+    @property
+    def val_score(self) -> float:
+        return self.history.score[self.history.kept_epoch]
 
 
-def run(
+def fit(
     impl: Implementation, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
-) -> Finished:
+) -> Fitted:
     start = time.perf_counter()
-    trainer = Trainer(impl, dataset, settings, seed, device=device)
+    trainer = fast_trainer(impl, dataset, settings, seed, device=device)
     # A layer that draws its own masks must not depend on the runs before it. A module that it
     # builds on first use draws numbers too, so let that happen before seeding.
-    trainer.validate()
+    trainer.validate(trainer.batches.val)
     for reseed in (torch.manual_seed, np.random.seed, random.seed):
         reseed(seed)
     history = trainer.fit()
-    seconds = time.perf_counter() - start
-    test = trainer.split.test
-    predictions = trainer.predict(test)
-    correct = int((predictions == dataset.labels[test]).sum())
-    return Finished(trainer, history, seconds, predictions, 100 * correct / len(test))
+    return Fitted(trainer, history, time.perf_counter() - start)

@@ -4,16 +4,41 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import elu
+from torch import Tensor, nn
 
+from harness.adapters.implementation import Implementation
+from harness.training.architecture import BlockPlan
+from harness.training.loop import Trainer
+from harness.training.model import Block, Merge
 from impls.kernels.jit import array, call, kernel
 from impls.kernels.lanes import WIDE, expm1, if_above, load, store
 
 
-def activate(x: Tensor, bias: Tensor) -> Tensor:
-    """[nodes, heads, features] to [nodes, heads * features]."""
-    return _BiasedElu.apply(x, bias) if x.is_cpu else elu(x + bias).flatten(1)
+def applies(impl: Implementation, trainer: Trainer) -> bool:
+    """Exact in a block that has nothing between its bias and its ELU."""
+    return trainer.batches.device == "cpu" and any(map(_is_fusable, trainer.batches.plans))
+
+
+def apply(impl: Implementation, trainer: Trainer) -> Trainer:
+    for block, merge in zip(trainer.network.find(Block), trainer.network.find(Merge), strict=True):
+        if _is_fusable(block.plan):
+            block.merge, block.activation = BiasedElu(merge.bias), nn.Identity()
+    return trainer
+
+
+def _is_fusable(plan: BlockPlan) -> bool:
+    return plan.concat and (plan.residual, plan.norm, plan.activation) == ("none", "none", "elu")
+
+
+class BiasedElu(nn.Module):
+    def __init__(self, bias: nn.Parameter | None) -> None:
+        super().__init__()
+        self.bias = bias
+
+    def forward(self, heads: Tensor) -> Tensor:
+        """[nodes, heads, features] to [nodes, heads * features]."""
+        bias = heads.new_zeros(heads.shape[1:]) if self.bias is None else self.bias
+        return _BiasedElu.apply(heads, bias)
 
 
 class _BiasedElu(torch.autograd.Function):

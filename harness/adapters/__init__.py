@@ -1,0 +1,1 @@
+"""From a layer as a user names it to something that the harness can call."""

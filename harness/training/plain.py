@@ -1,0 +1,31 @@
+"""The plain path: a network, a task and batches, put together with no speed trick."""
+
+import torch
+
+from harness.adapters.implementation import Implementation
+from harness.data.dataset import Dataset
+from harness.errors import InputError
+from harness.training.architecture import plan_blocks
+from harness.training.batches import Batches
+from harness.training.loop import Trainer
+from harness.training.masks import Masks
+from harness.training.model import Network
+from harness.training.settings import Settings
+from harness.training.task import Task
+
+
+def plain_trainer(
+    impl: Implementation,
+    dataset: Dataset,
+    settings: Settings,
+    seed: int,
+    dtype: torch.dtype = torch.float32,
+    device: str = "cpu",
+) -> Trainer:
+    dataset = dataset.for_fitting(seed)
+    if settings.metric == "auc" and len(set(dataset.labels[dataset.split(0).val])) < 2:
+        raise InputError("ROC-AUC needs two classes among the validation nodes")
+    plans = plan_blocks(settings, dataset.features.shape[1], dataset.num_classes)
+    network = Network(impl, settings, plans, Masks(seed, dtype, device))
+    batches = Batches(dataset, plans, settings.normalize_features, dtype, device)
+    return Trainer(network, Task(settings.metric), batches, settings)
