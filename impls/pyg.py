@@ -19,6 +19,7 @@ PARAMETERS = {
         "weight_target": "lin_query.weight",
         "weight_key": "lin_key.weight",
     },
+    "gcn": {"weight": "lin.weight"},
     "mlp": {"weight": "weight"},
 }
 
@@ -39,6 +40,8 @@ def module(
     inputs, heads, features = shape
     if attention == "mlp":
         return _Linear(inputs, heads * features, bias=False)
+    if attention == "gcn":
+        return nn.GCNConv(inputs, heads * features, add_self_loops=self_loops, bias=False)
     if attention == "dot":  # it never adds self-loops
         options = {"dropout": dropout, "root_weight": False}
         return nn.TransformerConv(inputs, features, heads, bias=False, **options)
