@@ -103,7 +103,7 @@ def test_an_old_study_says_that_it_has_no_baseline():
 
 def test_runs_still_improving_at_the_cap_are_counted():
     falling = np.linspace(2, 1, 40).tolist()
-    run = {"epochs": 200, "curve_stride": 5, "val_loss": falling, "val_accuracy": [1] * 40}
+    run = {"epochs": 200, "curve_stride": 5, "val_loss": falling, "val_scores": [1] * 40}
     stored = results(83 + NOISE, recipe=paper("max_epochs=200"), run=run)
     runs = [run.scores for run in stored.runs.values()]
     runs[0].epochs = 199  # stopped by itself
