@@ -12,7 +12,7 @@ from torch.nn.functional import linear
 
 from impls.kernels.inputs import FLOATS
 from impls.kernels.jit import array, call, empty
-from impls.kernels.sparse import Pattern, Rows, multiply
+from impls.kernels.sparse import CSR, Pattern, multiply
 
 
 @dataclass(eq=False)
@@ -78,7 +78,7 @@ class SparseRows:
         dense[torch.from_numpy(rows), :, torch.from_numpy(columns)] = self.values
         return dense.squeeze(1)
 
-    def times(self, rows: Rows, dense: Tensor) -> Tensor:
+    def times(self, rows: CSR, dense: Tensor) -> Tensor:
         """This matrix (`rows` by row) or its transpose (by column), times `dense`."""
         values, right = array(self.values), array(dense)
         out = multiply(rows, values, right.reshape(len(right), values.shape[1], -1))

@@ -1,12 +1,19 @@
 """Kernels that score, normalise, drop and aggregate in one call, with their own backward."""
 
+from collections.abc import Callable
+from functools import cache
+
+import torch
 from torch import Tensor
 
-from impls.contract import Graph, Output, Params, declare, keep_mask
+from impls.contract import Features, Graph, Output, Params, declare, keep_mask
 from impls.features import SparseRows, project
+from impls.kernels.dot import attend_by_dots
 from impls.kernels.edges import Edges
 from impls.kernels.inputs import Inputs
 from impls.kernels.operator import attend
+
+ATTENTIONS = ("masked", "v2", "dot", "gcn", "mlp")
 
 
 @declare(
@@ -16,14 +23,26 @@ from impls.kernels.operator import attend
     "value_dropout",
     "per_head_dropout",
     "return_attention",
-    "v2",
     "float64",
     "replay",
     "cuda",
+    *ATTENTIONS,
+    cpu_only={"dot", "gcn"},
 )
-def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
-    params.require("masked", "v2")
-    z, z_target = project(x, params.weight), None
+def layer(x: Features, graph: Graph, params: Params) -> Output:
+    params.require(*ATTENTIONS)
+    z = project(x, params.weight)
+    if params.attention == "mlp":
+        return _values(z, params)[: graph.num_targets]
+    if params.attention == "gcn":
+        return project(graph.prepared(_adjacency_in(z.dtype)), _values(z, params))
+    out, attention = (_dot if params.attention == "dot" else _additive)(x, z, graph, params)
+    return out if attention is None else (out, attention)
+
+
+def _additive(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Tensor, Tensor | None]:
+    """GAT and GATv2."""
+    z_target = None
     if params.weight_target is not None and params.weight_target is not params.weight:
         z_target = project(x[: graph.num_targets], params.weight_target)
     inputs = Inputs(
@@ -35,10 +54,36 @@ def layer(x: Tensor | SparseRows, graph: Graph, params: Params) -> Output:
         keep_mask(graph, params),
         params.value_keep,
     )
-    edges = graph.prepared(_edges)
-    out, attention = attend(inputs, edges, params.negative_slope, params.return_attention)
-    return out if attention is None else (out, attention)
+    return attend(inputs, graph.prepared(_edges), params.negative_slope, params.return_attention)
+
+
+def _dot(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Tensor, Tensor | None]:
+    assert params.weight_target is not None and params.weight_key is not None
+    edges, targets = graph.prepared(_edges), graph.num_targets
+    query, key = z[:targets], z
+    if params.weight_target is not params.weight:
+        query = project(x[:targets], params.weight_target)
+    if params.weight_key is not params.weight:
+        key = project(x, params.weight_key)
+    out, attention = attend_by_dots(query, key, _values(z, params), keep_mask(graph, params), edges)
+    return out, edges.unsorted(attention) if params.return_attention else None
+
+
+def _values(z: Tensor, params: Params) -> Tensor:
+    return z if params.value_keep is None else z * params.value_keep
 
 
 def _edges(graph: Graph) -> Edges:
     return Edges(graph.edge_index, graph.num_targets, graph.num_nodes)
+
+
+@cache
+def _adjacency_in(dtype: torch.dtype) -> Callable[[Graph], SparseRows]:
+    def adjacency(graph: Graph) -> SparseRows:
+        """GCN's matrix, with 1 / sqrt(degree_i degree_j) for each edge."""
+        edges, (source, target) = graph.prepared(_edges), graph.edge_index
+        degree = target.bincount(minlength=graph.num_nodes).to(dtype)
+        weights = edges.sorted((degree[source] * degree[target]).rsqrt())
+        return SparseRows(edges.layout.pattern, weights[:, None])
+
+    return adjacency

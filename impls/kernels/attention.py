@@ -1,7 +1,10 @@
 """Masked attention over compressed rows, forward and backward.
 
 With z = W x, edge e from j to i has alpha[e] = softmax_i(LeakyReLU(t[i] + s[j])), where
-t = att_target . z and s = att_source . z, and out[i] = sum_e alpha[e] keep[e] z[j].
+t = att_target . z and s = att_source . z, and out[i] = sum_e dropped[e] z[j].
+`dropped` is alpha times the dropout mask, `keep`. Arrays per edge are [edges, heads].
+
+Where heads have eight features, eight heads fill one wide vector: those heads are `packed`.
 """
 
 from typing import Any
@@ -10,12 +13,12 @@ import numpy as np
 from numpy import ndarray
 
 from impls.kernels.jit import inlined, kernel
-from impls.kernels.lanes import NARROW, WIDE, at, exp, if_above, load, repeat, store, totals
+from impls.kernels.simd import NARROW, WIDE, at, exp, if_above, load, repeat, store, totals, zeros
 from impls.kernels.sparse import fetch_ahead, multiply_block
 
 
 @inlined
-def _dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
+def dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
     """out[k, h] = a[i, h] . b[j, h]"""
     heads, features = a.shape[-2:]
     i, j = i * heads * features, j * heads * features
@@ -24,7 +27,7 @@ def _dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
         product = load(a, i + h * NARROW, WIDE, WIDE) * load(b, j + h * NARROW, WIDE, WIDE)
         store(out, k * heads + h, NARROW, totals(product))
     for h in range(packed, heads):
-        part, end = load(a, 0, 0, NARROW), (h + 1) * features
+        part, end = zeros(a, NARROW), (h + 1) * features
         if features <= NARROW:  # a loop that runs once would cost more than its body
             f = end - features
             part = load(a, i + f, features, NARROW) * load(b, j + f, features, NARROW)
@@ -35,14 +38,14 @@ def _dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
 
 
 @inlined
-def leaky_relu(lanes: Any, slope: float) -> Any:
-    return if_above(lanes, 0, lanes, lanes * slope)
+def leaky_relu(x: Any, slope: float) -> Any:
+    return if_above(x, 0, x, x * slope)
 
 
 @kernel
 def score_nodes(bounds: ndarray, block: int, z: ndarray, att: ndarray, scores: ndarray) -> None:
     for n in range(bounds[block], bounds[block + 1]):
-        _dots(z, n, att, 0, scores, n)
+        dots(z, n, att, 0, scores, n)
 
 
 @kernel
@@ -58,7 +61,7 @@ def attend(
     keep: ndarray,  # empty for no dropout
     values: ndarray,
     alpha: ndarray,
-    kept: ndarray,  # alpha * keep
+    dropped: ndarray,  # alpha * keep
     out: ndarray,
 ) -> None:
     """Scores, softmax, dropout and aggregation for one block of targets, while it is in cache."""
@@ -69,15 +72,28 @@ def attend(
         for i in targets:
             edges = range(at(starts, i), at(starts, i + 1))
             own = load(t, i * heads + h, count, NARROW)
-            top = load(t, 0, 0, NARROW) - np.inf
+            top = zeros(t, NARROW) - np.inf
             for e in edges:
                 fetch_ahead(s, sources, e)
                 score = leaky_relu(own + load(s, at(sources, e) * heads + h, count, NARROW), slope)
                 top = if_above(score, top, score, top)
             for e in edges:
                 raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
-                store(kept, e * heads + h, count, leaky_relu(raw, slope) - top)
-    normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, kept, out)
+                store(dropped, e * heads + h, count, leaky_relu(raw, slope) - top)
+    normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, dropped, out)
+
+
+@inlined
+def subtract_largest(scores: ndarray, first: int, last: int, out: ndarray) -> None:
+    """For one target's edges: out[e, h] = scores[e, h] - the largest of them in head h."""
+    heads = scores.shape[1]
+    for h in range(0, heads, NARROW):
+        count, top = heads - h, zeros(scores, NARROW) - np.inf
+        for e in range(first, last):
+            score = load(scores, e * heads + h, count, NARROW)
+            top = if_above(score, top, score, top)
+        for e in range(first, last):
+            store(out, e * heads + h, count, load(scores, e * heads + h, count, NARROW) - top)
 
 
 @inlined
@@ -90,33 +106,35 @@ def normalise_and_sum(
     keep: ndarray,
     values: ndarray,
     alpha: ndarray,
-    kept: ndarray,
+    dropped: ndarray,
     out: ndarray,
 ) -> None:
-    """All that follows the scores, which come in `kept`, less each target's largest."""
+    """All that follows the scores, which come in `dropped`, less each target's largest."""
     heads = alpha.shape[1]
     targets = range(bounds[block], bounds[block + 1])
     # One flat sweep keeps every lane of exp busy, however few the heads.
     first, last = starts[bounds[block]] * heads, starts[bounds[block + 1]] * heads
     for k in range(first, last, WIDE):
-        store(kept, k, min(last - k, WIDE), exp(load(kept, k, min(last - k, WIDE), WIDE)))
+        store(dropped, k, min(last - k, WIDE), exp(load(dropped, k, min(last - k, WIDE), WIDE)))
 
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
             edges = range(at(starts, i), at(starts, i + 1))
-            norm = load(kept, 0, 0, NARROW)
+            norm = zeros(dropped, NARROW)
             for e in edges:
-                norm = norm + load(kept, e * heads + h, count, NARROW)
+                norm = norm + load(dropped, e * heads + h, count, NARROW)
             scale = 1 / norm
             for e in edges:
-                store(alpha, e * heads + h, count, load(kept, e * heads + h, count, NARROW) * scale)
+                store(
+                    alpha, e * heads + h, count, load(dropped, e * heads + h, count, NARROW) * scale
+                )
 
     for k in range(first, last, WIDE):
         count = min(last - k, WIDE)
         weights = load(alpha, k, count, WIDE)
-        store(kept, k, count, weights * load(keep, k, count, WIDE) if len(keep) else weights)
-    multiply_block(bounds, block, starts, sources, slots, kept, values, out)
+        store(dropped, k, count, weights * load(keep, k, count, WIDE) if len(keep) else weights)
+    multiply_block(bounds, block, starts, sources, slots, dropped, values, out)
 
 
 @kernel
@@ -125,38 +143,41 @@ def edge_gradients(
     block: int,
     starts: ndarray,
     sources: ndarray,
-    t: ndarray | None,  # None for GATv2, whose LeakyReLU lies further back; s and d_t likewise
-    s: Any,
-    slope: float,
+    slots: ndarray,
     values: ndarray,
     alpha: ndarray,
-    kept: ndarray,
+    dropped: ndarray,
     d_out: ndarray,
     d_alpha: ndarray | None,  # if the attention itself was used
     d_raw: ndarray,
-    d_t: Any,
+    gat: tuple | None,  # t, s, the slope and d_t: to go on back through GAT's LeakyReLU
 ) -> None:
-    """d_raw[e] = LeakyReLU' (kept g - alpha sum_i(kept g)), with g[e] = d_out[i] . values[j]."""
+    """d_raw[e] = dropped g - alpha sum_i(dropped g), with g[e] = d_out[i] . values[j].
+
+    That is the gradient of the scores. For GAT it is then multiplied by LeakyReLU's derivative.
+    """
+    if gat is not None:
+        t, s, slope, d_t = gat
     heads = alpha.shape[1]
     targets = range(bounds[block], bounds[block + 1])
     for i in targets:
         for e in range(at(starts, i), at(starts, i + 1)):
             fetch_ahead(values, sources, e)
-            if t is not None:
+            if gat is not None:
                 fetch_ahead(s, sources, e)
-            _dots(d_out, i, values, at(sources, e), d_raw, e)
+            dots(d_out, i, values, at(sources, e), d_raw, e)
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
             edges = range(at(starts, i), at(starts, i + 1))
-            mean = own = d_own = load(alpha, 0, 0, NARROW)
-            if t is not None:
+            mean = own = d_own = zeros(alpha, NARROW)
+            if gat is not None:
                 own = load(t, i * heads + h, count, NARROW)
             for e in edges:
                 k = e * heads + h
-                pull = load(kept, k, count, NARROW) * load(d_raw, k, count, NARROW)
+                pull = load(dropped, k, count, NARROW) * load(d_raw, k, count, NARROW)
                 mean = mean + pull
-                if t is None:
+                if gat is None:
                     # Stored, so rounded as in the mean: a saturated softmax then cancels exactly.
                     # GATv2's vector would magnify the rest that a fused multiply-add leaves.
                     store(d_raw, k, count, pull)
@@ -165,18 +186,18 @@ def edge_gradients(
             for e in edges:
                 k = e * heads + h
                 d_score = load(d_raw, k, count, NARROW)
-                if t is not None:
-                    d_score = load(kept, k, count, NARROW) * d_score
+                if gat is not None:
+                    d_score = load(dropped, k, count, NARROW) * d_score
                 weight = load(alpha, k, count, NARROW)
                 d_score = d_score - weight * mean
                 if d_alpha is not None:
                     d_score = d_score + weight * load(d_alpha, k, count, NARROW)
-                if t is not None:
+                if gat is not None:
                     raw = own + load(s, at(sources, e) * heads + h, count, NARROW)
                     d_score = if_above(raw, 0, d_score, d_score * slope)
                     d_own = d_own + d_score
                 store(d_raw, k, count, d_score)
-            if t is not None:
+            if gat is not None:
                 store(d_t, i * heads + h, count, d_own)
 
 
@@ -188,7 +209,7 @@ def sum_entries(
     heads = out.shape[1]
     for h in range(0, heads, NARROW):
         for row in range(bounds[block], bounds[block + 1]):
-            sums = load(values, 0, 0, NARROW)
+            sums = zeros(values, NARROW)
             for e in range(at(starts, row), at(starts, row + 1)):
                 fetch_ahead(values, slots, e)
                 sums = sums + load(values, at(slots, e) * heads + h, heads - h, NARROW)
@@ -211,7 +232,7 @@ def node_gradients(
     nodes = range(bounds[block], bounds[block + 1])
     packed = heads - heads % NARROW if features == NARROW else 0
     for h in range(0, packed, NARROW):
-        vectors, d_vectors = load(att, h * NARROW, WIDE, WIDE), load(att, 0, 0, WIDE)
+        vectors, d_vectors = load(att, h * NARROW, WIDE, WIDE), zeros(att, WIDE)
         for n in nodes:
             k = n * size + h * NARROW
             d_each = repeat(load(d_scores, n * heads + h, NARROW, NARROW))
@@ -221,7 +242,7 @@ def node_gradients(
     for h in range(packed, heads):
         for f in range(h * features, (h + 1) * features, NARROW):
             count = (h + 1) * features - f
-            vector, d_vector = load(att, f, count, NARROW), load(att, 0, 0, NARROW)
+            vector, d_vector = load(att, f, count, NARROW), zeros(att, NARROW)
             for n in nodes:
                 k, d_score = n * size + f, at(d_scores, n * heads + h)
                 d_vector = d_vector + d_score * load(z, k, count, NARROW)

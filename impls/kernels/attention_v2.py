@@ -6,9 +6,20 @@ Here t and s are the two ends' projections, [nodes, heads, features]. attention.
 import numpy as np
 from numpy import ndarray
 
-from impls.kernels.attention import leaky_relu, normalise_and_sum
+from impls.kernels.attention import leaky_relu, normalise_and_sum, subtract_largest
 from impls.kernels.jit import inlined, kernel
-from impls.kernels.lanes import NARROW, WIDE, add_to, at, if_above, load, repeat, store, totals
+from impls.kernels.simd import (
+    NARROW,
+    WIDE,
+    add_to,
+    at,
+    if_above,
+    load,
+    repeat,
+    store,
+    totals,
+    zeros,
+)
 from impls.kernels.sparse import fetch_ahead
 
 
@@ -25,7 +36,7 @@ def _score(
         terms = leaky_relu(raws, slope) * load(att, f, WIDE, WIDE)
         store(scores, e * heads + h, NARROW, totals(terms))
     for h in range(packed, heads):
-        sums, end = load(att, 0, 0, NARROW), (h + 1) * features
+        sums, end = zeros(att, NARROW), (h + 1) * features
         for f in range(end - features, end, NARROW):
             raw = load(t, i + f, end - f, NARROW) + load(s, j + f, end - f, NARROW)
             sums = sums + leaky_relu(raw, slope) * load(att, f, end - f, NARROW)
@@ -46,23 +57,15 @@ def attend(
     keep: ndarray,
     values: ndarray,
     alpha: ndarray,
-    kept: ndarray,
+    dropped: ndarray,
     out: ndarray,
 ) -> None:
-    heads = alpha.shape[1]
     for i in range(bounds[block], bounds[block + 1]):
-        edges = range(at(starts, i), at(starts, i + 1))
-        for e in edges:
+        for e in range(at(starts, i), at(starts, i + 1)):
             fetch_ahead(s, sources, e)
             _score(t, i, s, at(sources, e), att, slope, alpha, e)
-        for h in range(0, heads, NARROW):
-            count, top = heads - h, load(t, 0, 0, NARROW) - np.inf
-            for e in edges:
-                score = load(alpha, e * heads + h, count, NARROW)
-                top = if_above(score, top, score, top)
-            for e in edges:
-                store(kept, e * heads + h, count, load(alpha, e * heads + h, count, NARROW) - top)
-    normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, kept, out)
+        subtract_largest(alpha, at(starts, i), at(starts, i + 1), dropped)
+    normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, dropped, out)
 
 
 @kernel
@@ -90,7 +93,7 @@ def end_gradients(
     packed = heads - heads % NARROW if features == NARROW else 0
     wide = features - features % WIDE
     for f in range(0, size, WIDE):
-        store(d_att, block * size + f, size - f, load(att, 0, 0, WIDE))
+        store(d_att, block * size + f, size - f, zeros(att, WIDE))
     for row in range(bounds[block], bounds[block + 1]):
         entries = range(at(starts, row), at(starts, row + 1))
         for e in entries:
@@ -98,7 +101,7 @@ def end_gradients(
             fetch_ahead(d_scores, slots, e)
         for h in range(0, packed, NARROW):
             f = h * NARROW
-            mine, sums = load(own, row * size + f, WIDE, WIDE), load(att, 0, 0, WIDE)
+            mine, sums = load(own, row * size + f, WIDE, WIDE), zeros(att, WIDE)
             for e in entries:
                 raws = mine + load(other, at(others, e) * size + f, WIDE, WIDE)
                 d_each = repeat(load(d_scores, at(slots, e) * heads + h, NARROW, NARROW))
@@ -107,7 +110,7 @@ def end_gradients(
             add_to(d_att, block * size + f, WIDE, sums * mine)
         for h in range(packed, heads):
             for f in range(h * features, h * features + wide, WIDE):
-                mine, sums = load(own, row * size + f, WIDE, WIDE), load(att, 0, 0, WIDE)
+                mine, sums = load(own, row * size + f, WIDE, WIDE), zeros(att, WIDE)
                 for e in entries:
                     raws = mine + load(other, at(others, e) * size + f, WIDE, WIDE)
                     d_score = at(d_scores, at(slots, e) * heads + h)
@@ -116,7 +119,7 @@ def end_gradients(
                 add_to(d_att, block * size + f, WIDE, sums * mine)
             for f in range(h * features + wide, (h + 1) * features, NARROW):
                 count = (h + 1) * features - f
-                few, part = load(own, row * size + f, count, NARROW), load(att, 0, 0, NARROW)
+                few, part = load(own, row * size + f, count, NARROW), zeros(att, NARROW)
                 for e in entries:
                     raw = few + load(other, at(others, e) * size + f, count, NARROW)
                     d_score = at(d_scores, at(slots, e) * heads + h)

@@ -11,7 +11,7 @@ from torch import Tensor
 from impls.kernels import attention, attention_v2
 from impls.kernels.inputs import Gradients, Inputs
 from impls.kernels.jit import array, call, empty, over_blocks
-from impls.kernels.sparse import Pattern, Rows, multiply
+from impls.kernels.sparse import CSR, Pattern, multiply
 
 
 class Layout:
@@ -34,22 +34,22 @@ def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[
     if value_keep is not None:
         values = empty(z, *z.shape)
         call(np.multiply, z, value_keep, values)
-    alpha, kept = empty(z, 2, len(rows.slots), z.shape[1])
+    alpha, dropped = empty(z, 2, len(rows.slots), z.shape[1])
     out = empty(z, targets, *z.shape[1:])
     mask = alpha[:0] if keep is None else keep
     if att_target is None:
         t = s = None
         scoring = z_target, z, att_source, slope
-        over_blocks(attention_v2.attend, *rows, *scoring, mask, values, alpha, kept, out)
+        over_blocks(attention_v2.attend, *rows, *scoring, mask, values, alpha, dropped, out)
     else:
         t = _node_scores(rows.bounds, z_target, att_target)
         s = _node_scores(_even_blocks(sources, len(rows.bounds) - 1), z, att_source)
         if score_bias is not None:
             call(np.add, t, score_bias, t)
-        over_blocks(attention.attend, *rows, t, s, slope, mask, values, alpha, kept, out)
+        over_blocks(attention.attend, *rows, t, s, slope, mask, values, alpha, dropped, out)
     # As tensors, so that autograd frees them after the backward pass.
     saved = [
-        None if part is None else torch.from_numpy(part) for part in (alpha, kept, values, t, s)
+        None if part is None else torch.from_numpy(part) for part in (alpha, dropped, values, t, s)
     ]
     return torch.from_numpy(out), saved
 
@@ -67,17 +67,15 @@ def backward(
     d_attention: Tensor | None,
 ) -> Gradients:
     z, z_target, att_source, att_target, _, _, value_keep = _arrays(inputs._replace(keep=None))
-    alpha, kept, values, t, s, d_out, d_alpha = _arrays([*saved, d_output, d_attention])
+    alpha, dropped, values, t, s, d_out, d_alpha = _arrays([*saved, d_output, d_attention])
     rows, columns = layout.pattern.by_row, layout.pattern.by_column
 
     d_scores, d_t = empty(z, *alpha.shape), None if t is None else np.empty_like(t)
+    gat = None if t is None else (t, s, slope, d_t)
     over_blocks(
-        attention.edge_gradients,
-        *(rows.bounds, rows.starts, rows.columns),
-        *(t, s, slope, values, alpha, kept, d_out, d_alpha),
-        *(d_scores, d_t),
+        attention.edge_gradients, *rows, values, alpha, dropped, d_out, d_alpha, d_scores, gat
     )
-    d_z = multiply(columns, kept, d_out)
+    d_z = multiply(columns, dropped, d_out)
     if value_keep is not None:
         call(np.multiply, d_z, value_keep, d_z)
     if z_target is None:
@@ -126,7 +124,7 @@ def _node_gradients(
 
 
 def _v2_gradients(
-    rows: Rows,
+    rows: CSR,
     own: ndarray,
     other: ndarray,
     att: ndarray,

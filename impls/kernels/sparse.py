@@ -8,14 +8,17 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from impls.kernels.jit import empty, inlined, kernel, over_blocks
-from impls.kernels.lanes import NARROW, WIDE, at, load, prefetch, repeat, store
+from impls.kernels.simd import NARROW, WIDE, at, load, prefetch, repeat, store, zeros
 
 BLOCK_ENTRIES = 1 << 14  # worth handing to a thread, yet small enough to stay in its cache
 CACHED_BYTES, AHEAD = 1 << 20, 16  # rows of a larger array are fetched this many entries early
 
 
-class Rows(NamedTuple):
-    """Row r has entries starts[r]:starts[r + 1]; entry e has a column and a slot for its value."""
+class CSR(NamedTuple):
+    """Compressed sparse rows, in blocks.
+
+    Row r has entries starts[r]:starts[r + 1]; entry e has a column and a slot for its value.
+    """
 
     bounds: ndarray  # the rows at which blocks begin
     starts: ndarray
@@ -23,10 +26,10 @@ class Rows(NamedTuple):
     slots: ndarray
 
 
-def _in_blocks(starts: ndarray, columns: ndarray, slots: ndarray) -> Rows:
+def _in_blocks(starts: ndarray, columns: ndarray, slots: ndarray) -> CSR:
     cuts = np.searchsorted(starts, np.arange(BLOCK_ENTRIES, len(slots), BLOCK_ENTRIES), "right") - 1
     bounds = np.unique(np.array([0, *cuts, len(starts) - 1], np.int64))
-    return Rows(bounds, starts.astype(np.int64), columns.astype(np.uint32), slots.astype(np.uint32))
+    return CSR(bounds, starts.astype(np.int64), columns.astype(np.uint32), slots.astype(np.uint32))
 
 
 class Pattern:
@@ -48,13 +51,13 @@ class Pattern:
         return np.repeat(np.arange(self.shape[0]), np.diff(self.by_row.starts))
 
     @cached_property
-    def by_column(self) -> Rows:
+    def by_column(self) -> CSR:
         _, starts, columns, slots = self.by_row
         turned = csr_array((slots, columns, starts), self.shape).tocsc()  # a stable counting sort
         return _in_blocks(turned.indptr, turned.indices, turned.data)
 
 
-def multiply(rows: Rows, values: ndarray, dense: ndarray) -> ndarray:
+def multiply(rows: CSR, values: ndarray, dense: ndarray) -> ndarray:
     """out[r, h] = sum over r's entries of values[slot, h] * dense[column, h]."""
     out = empty(dense, len(rows.starts) - 1, *dense.shape[1:])
     over_blocks(multiply_block, *rows, values, dense, out)
@@ -93,20 +96,20 @@ def multiply_block(
                 fetch_ahead(dense, columns, e)
                 fetch_ahead(values, slots, e)
         for h in range(0, packed, NARROW):
-            sums = load(dense, 0, 0, WIDE)
+            sums = zeros(dense, WIDE)
             for e in entries:
                 weights = repeat(load(values, at(slots, e) * heads + h, NARROW, NARROW))
                 sums = sums + weights * load(dense, at(columns, e) * size + h * NARROW, WIDE, WIDE)
             store(out, row * size + h * NARROW, WIDE, sums)
         for h in range(packed, heads):
             for f in range(h * features, h * features + wide, WIDE):
-                count, sums = (h + 1) * features - f, load(dense, 0, 0, WIDE)
+                count, sums = (h + 1) * features - f, zeros(dense, WIDE)
                 for e in entries:
                     weight = at(values, at(slots, e) * heads + h)
                     sums = sums + weight * load(dense, at(columns, e) * size + f, count, WIDE)
                 store(out, row * size + f, count, sums)
             for f in range(h * features + wide, (h + 1) * features, NARROW):
-                count, part = (h + 1) * features - f, load(dense, 0, 0, NARROW)
+                count, part = (h + 1) * features - f, zeros(dense, NARROW)
                 for e in entries:
                     weight = at(values, at(slots, e) * heads + h)
                     part = part + weight * load(dense, at(columns, e) * size + f, count, NARROW)

@@ -1,7 +1,7 @@
 """A SIMD vector type for Numba.
 
 Heads and features are too few, and unknown at compile time, for LLVM to vectorise loops over them.
-`Lanes` is a plain LLVM vector, so one source serves every CPU. Offsets are flat and unchecked.
+`Vector` is a plain LLVM vector, so one source serves every CPU. Offsets are flat and unchecked.
 """
 
 import math
@@ -18,17 +18,17 @@ NARROW, WIDE = 8, 64
 _I32 = ir.IntType(32)
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype}, {width})")
+        super().__init__(f"Vector({dtype}, {width})")
 
 
-@register_model(Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+    def __init__(self, manager: Any, simd: Vector) -> None:
+        element = manager.lookup(simd.dtype).get_value_type()
+        super().__init__(manager, simd, ir.VectorType(element, simd.width))
 
 
 def _constant(kind: Any, value: float) -> Any:
@@ -50,15 +50,13 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
 
 
-def _masked(builder: Any, verb: str, lanes: Lanes, count: Any, before: list, after: list) -> Any:
+def _masked(builder: Any, verb: str, simd: Vector, count: Any, before: list, after: list) -> Any:
     """LLVM's masked load or store of the first `count` lanes."""
-    steps = ir.Constant(ir.VectorType(_I32, lanes.width), list(range(lanes.width)))
-    mask = builder.icmp_signed(
-        "<", steps, _spread(builder, builder.trunc(count, _I32), lanes.width)
-    )
-    arguments = [*before, _I32(lanes.dtype.bitwidth // 8), mask, *after]
+    steps = ir.Constant(ir.VectorType(_I32, simd.width), list(range(simd.width)))
+    mask = builder.icmp_signed("<", steps, _spread(builder, builder.trunc(count, _I32), simd.width))
+    arguments = [*before, _I32(simd.dtype.bitwidth // 8), mask, *after]
     kind = ir.FunctionType(after[0].type if after else ir.VoidType(), [a.type for a in arguments])
-    name = f"llvm.masked.{verb}.v{lanes.width}f{lanes.dtype.bitwidth}.p0"
+    name = f"llvm.masked.{verb}.v{simd.width}f{simd.dtype.bitwidth}.p0"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
@@ -75,39 +73,50 @@ def at(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, count: Any, width: Any) -> Any:
     """`width` lanes: the first `count` from the array, the rest zero."""
-    lanes = Lanes(array.dtype, width.literal_value)
+    simd = Vector(array.dtype, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.get_value_type(lanes)
+        kind = context.get_value_type(simd)
         address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
-        return _masked(builder, "load", lanes, values[2], [address], [_constant(kind, 0)])
+        return _masked(builder, "load", simd, values[2], [address], [_constant(kind, 0)])
 
-    return lanes(array, offset, types.intp, width), emit
+    return simd(array, offset, types.intp, width), emit
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, like: Any, width: Any) -> Any:
+    """`width` lanes of the array's dtype."""
+    simd = Vector(like.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _constant(context.get_value_type(simd), 0)
+
+    return simd(like, width), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+def store(_: Any, array: Any, offset: Any, count: Any, simd: Any) -> Any:
     """Write the first `count` lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
         address = builder.bitcast(address, values[3].type.as_pointer())
-        _masked(builder, "store", lanes, values[2], [values[3], address], [])
+        _masked(builder, "store", simd, values[2], [values[3], address], [])
 
-    return types.none(array, offset, types.intp, lanes), emit
+    return types.none(array, offset, types.intp, simd), emit
 
 
 @intrinsic
-def add_to(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+def add_to(_: Any, array: Any, offset: Any, count: Any, simd: Any) -> Any:
     """Add the first `count` lanes to what the array holds."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         kind, count = values[3].type, values[2]
         address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
-        held = _masked(builder, "load", lanes, count, [address], [_constant(kind, 0)])
-        _masked(builder, "store", lanes, count, [builder.fadd(held, values[3]), address], [])
+        held = _masked(builder, "load", simd, count, [address], [_constant(kind, 0)])
+        _masked(builder, "store", simd, count, [builder.fadd(held, values[3]), address], [])
 
-    return types.none(array, offset, types.intp, lanes), emit
+    return types.none(array, offset, types.intp, simd), emit
 
 
 @intrinsic
@@ -125,18 +134,18 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 def _lanewise(build: Callable[..., Any], *operands: Any) -> Any:
     """Signature and code of an operation on lanes; a scalar operand fills every lane."""
-    lanes = next(operand for operand in operands if isinstance(operand, Lanes))
+    simd = next(operand for operand in operands if isinstance(operand, Vector))
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vectors = [
             value
-            if isinstance(kind, Lanes)
-            else _spread(builder, context.cast(builder, value, kind, lanes.dtype), lanes.width)
+            if isinstance(kind, Vector)
+            else _spread(builder, context.cast(builder, value, kind, simd.dtype), simd.width)
             for kind, value in zip(operands, values, strict=True)
         ]
         return build(builder, *vectors)
 
-    return lanes(*operands), emit
+    return simd(*operands), emit
 
 
 def _define(symbol: Any, instruction: str) -> None:
@@ -147,7 +156,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, jit_options={"forceinline": True})
     def _(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
-        return (lambda a, b: apply(a, b)) if Lanes in (type(a), type(b)) else None
+        return (lambda a, b: apply(a, b)) if Vector in (type(a), type(b)) else None
 
 
 _define(operator.add, "fadd")
@@ -167,20 +176,20 @@ def if_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def repeat(_: Any, lanes: Any) -> Any:
+def repeat(_: Any, simd: Any) -> Any:
     """Each lane NARROW times over: one value per head becomes one per feature."""
-    wider = Lanes(lanes.dtype, lanes.width * NARROW)
+    wider = Vector(simd.dtype, simd.width * NARROW)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _shuffle(builder, values[0], [lane // NARROW for lane in range(wider.width)])
 
-    return wider(lanes), emit
+    return wider(simd), emit
 
 
 @intrinsic
-def totals(_: Any, lanes: Any) -> Any:
+def totals(_: Any, simd: Any) -> Any:
     """The sum of each NARROW lanes in a row; a scalar if that is all of them."""
-    groups = lanes.width // NARROW
+    groups = simd.width // NARROW
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
@@ -189,12 +198,12 @@ def totals(_: Any, lanes: Any) -> Any:
             vector = builder.fadd(even, odd)
         return vector if groups > 1 else builder.extract_element(vector, _I32(0))
 
-    return (Lanes(lanes.dtype, groups) if groups > 1 else lanes.dtype)(lanes), emit
+    return (Vector(simd.dtype, groups) if groups > 1 else simd.dtype)(simd), emit
 
 
-def _exponential(lanes: Lanes, minus: float) -> Any:
+def _exponential(simd: Vector, minus: float) -> Any:
     """exp(x) - minus for x <= 0, accurate to rounding: 2^k (1 + series(r)), x = k ln 2 + r."""
-    bits = lanes.dtype.bitwidth
+    bits = simd.dtype.bitwidth
     mantissa, bias, terms = {32: (23, 127, 7), 64: (52, 1023, 13)}[bits]
     ln2_high, ln2_low = 0.693359375, -2.1219444005469058277e-4  # k * ln2_high is exact
 
@@ -214,19 +223,19 @@ def _exponential(lanes: Lanes, minus: float) -> Any:
         series = number(1 / math.factorial(terms))
         for term in range(terms - 1, 0, -1):
             series = multiply_add(series, r, number(1 / math.factorial(term)))
-        integers = ir.VectorType(ir.IntType(bits), lanes.width)
+        integers = ir.VectorType(ir.IntType(bits), simd.width)
         power = builder.shl(builder.bitcast(rounded, integers), _constant(integers, mantissa))
         power = builder.bitcast(power, x.type)
         return multiply_add(power, builder.fmul(series, r), builder.fsub(power, number(minus)))
 
-    return _lanewise(build, lanes)
+    return _lanewise(build, simd)
 
 
 @intrinsic
-def exp(_: Any, lanes: Any) -> Any:
-    return _exponential(lanes, 0.0)
+def exp(_: Any, simd: Any) -> Any:
+    return _exponential(simd, 0.0)
 
 
 @intrinsic
-def expm1(_: Any, lanes: Any) -> Any:
-    return _exponential(lanes, 1.0)
+def expm1(_: Any, simd: Any) -> Any:
+    return _exponential(simd, 1.0)
