@@ -62,3 +62,35 @@ def test_dot_with_one_matrix_is_dgls():
         probe.x, probe.graph, probe.changed(weight_target=weight, weight_key=weight).params
     )
     torch.testing.assert_close(ours, conv(dgl.graph(tuple(probe.edge_index)), probe.x))
+
+
+@pytest.mark.dgl
+def test_gcn_on_an_undirected_graph_is_dgls():
+    import dgl
+
+    probe = probe_for("gcn", "undirected")
+    conv = dgl.nn.GraphConv(7, 15, bias=False).double()
+    conv.weight.data = probe.params.weight.flatten(1)
+    ours = oracle(probe.x, probe.graph, probe.params).flatten(1)
+    torch.testing.assert_close(ours, conv(dgl.graph(tuple(probe.edge_index)), probe.x))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_fused_dot_passes_gradcheck_through_its_attention_too(shared):
+    rng, layer = np.random.default_rng(0), load_layer("fused").layer
+    probe = probes.for_operator(
+        rng, probes.drawn(rng, "", "directed", 6, 3, 2, 3), OPERATORS["dot"]
+    )
+    keep = probes.keep(rng, 0.3, probe.edge_index.shape[1], 2)
+
+    def dot(x, values, queries, keys):
+        matrices = {"weight": values, "weight_target": queries, "weight_key": keys}
+        if shared:
+            matrices = dict.fromkeys(matrices, values)
+        out, attention = layer(
+            x, probe.graph, probe.changed(**matrices, keep=keep, return_attention=True).params
+        )
+        return out, attention, out.sum() * attention
+
+    inputs = probe.x, probe.params.weight, probe.params.weight_target, probe.params.weight_key
+    assert torch.autograd.gradcheck(dot, [tensor.requires_grad_() for tensor in inputs])

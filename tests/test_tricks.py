@@ -91,7 +91,7 @@ def test_any_architecture(name, keys):
     assert_exact(load_layer(name), settings(layers=3, hidden_heads=4, hidden_features=5, **keys))
 
 
-@pytest.mark.parametrize("recipe", [settings(norm="batch"), settings("global")])
+@pytest.mark.parametrize("recipe", [settings(norm="batch"), settings("global"), settings("gcn")])
 def test_a_receptive_field_is_not_taken_where_it_would_be_wrong(recipe):
     impl = load_layer("dense" if recipe.attention == "global" else "pyg")
     plain, cut = (plain_trainer(impl, toy(), recipe, 0, torch.float64) for _ in range(2))
@@ -117,7 +117,9 @@ def test_chunks_are_small_and_keep_no_copies_of_sparse_features():
 
 
 @given(
-    st.sampled_from(["paper", "official", "blog", "uniform", "v2", "v2-shared"]),
+    st.sampled_from(
+        ["paper", "official", "blog", "uniform", "v2", "v2-shared", "dot", "gcn", "mlp"]
+    ),
     st.integers(1, 3),
     st.integers(1, 3),
     st.sampled_from(["concat", "mean"]),

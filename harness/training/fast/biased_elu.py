@@ -11,7 +11,7 @@ from harness.training.architecture import BlockPlan
 from harness.training.loop import Trainer
 from harness.training.model import Block, Merge
 from impls.kernels.jit import array, call, kernel
-from impls.kernels.lanes import WIDE, expm1, if_above, load, store
+from impls.kernels.simd import WIDE, expm1, if_above, load, store, zeros
 
 
 def applies(impl: Implementation, trainer: Trainer) -> bool:
@@ -75,7 +75,7 @@ def _forward(x: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
 def _backward(out: np.ndarray, d_out: np.ndarray, d_x: np.ndarray, d_bias: np.ndarray) -> None:
     rows, width = out.shape
     for column in range(0, width, WIDE):
-        count, sums = width - column, load(out, 0, 0, WIDE)
+        count, sums = width - column, zeros(out, WIDE)
         for k in range(column, rows * width, width):
             value = load(out, k, count, WIDE)
             gradient = load(d_out, k, count, WIDE) * if_above(value, 0, 1, value + 1)

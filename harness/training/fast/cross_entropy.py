@@ -12,7 +12,7 @@ from harness.adapters.implementation import Implementation
 from harness.training.loop import Trainer
 from harness.training.task import Task
 from impls.kernels.jit import array, call, kernel
-from impls.kernels.lanes import NARROW, WIDE, at, exp, load, store
+from impls.kernels.simd import NARROW, WIDE, at, exp, load, store
 
 
 def applies(impl: Implementation, trainer: Trainer) -> bool:
