@@ -1,4 +1,4 @@
-"""Make harness/data/linqs_cora.npz from the LINQS release of Cora.
+"""Make harness/data/built_in/linqs_cora.npz from the LINQS release of Cora.
 
 Usage: python scripts/bundle_cora.py FOLDER, where FOLDER holds cora.content and cora.cites.
 """
@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data.linqs import read_linqs
-from harness.data.load import BUNDLED_CORA
+from harness.data.built_in.bundled import BUNDLED_CORA
+from harness.data.readers.linqs import read_linqs
 
 CHECKSUMS = {
     "cora.content": "0955f03baddbea9911f53814d7781129b71b066e5b442d0a5bd51f439c442082",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torch_geometric.io import read_planetoid_data
 
 from harness.data import limits
-from harness.data import planetoid as source
+from harness.data.built_in import planetoid as source
 from harness.data.dataset import assemble
 from harness.data.load import bundled_cora, load_dataset
 from harness.data.splits import random_split

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.data import planetoid
+from harness.data.built_in import planetoid
 from harness.data.load import load_dataset
 from harness.errors import InputError
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.data import load
 from harness.data.load import bundled_cora, load_dataset
+from harness.data.readers import files
 from harness.errors import InputError
 from harness.training.evaluate import majority
 
@@ -315,7 +315,6 @@ def test_a_split_in_arrays_is_used(arrays, read_npz):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({f"{part}_masks": [mask, mask] for part, mask in MASKS.items()}, "several splits"),
         ({"train_idx": [0, 1]}, "lacks val_mask"),
         ({"train_idx": [0, N]}, rf"train_idx\[1\] is {N}"),
         ({"train_idx": [1, 1]}, "lists a node twice"),
@@ -376,7 +375,7 @@ def test_a_latin_1_folder_name_gives_a_name_that_can_be_stored(read, tmp_path):
 
 
 def test_no_memory_while_loading(read, monkeypatch):
-    monkeypatch.setattr(load, "read_csv", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(files, "read_csv", lambda *_: np.empty(2**60, np.uint8))
     with pytest.raises(InputError, match="not enough memory to load"):
         read()
 

@@ -4,16 +4,19 @@ import copy
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
+from harness.data.names import BY_FINGERPRINT
 from harness.data.scaling import Features, Scaler
 from harness.data.splits import Split, random_split
 
 SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
+IMBALANCED_FROM = 2  # two classes are imbalanced if one is this many times the other
 
 
 @dataclass(eq=False)
@@ -22,12 +25,14 @@ class Dataset:
     features: Features  # float32
     edges: np.ndarray  # int64 [2, edges], sources then targets; sorted, no repeats, no self-loops
     labels: np.ndarray  # -1 where unlabelled
-    fixed_split: Split | None = None
+    fixed_splits: tuple[Split, ...] = ()  # with none, each seed draws its own
     published: bool = False  # one of the paper's data sets
+    generated: bool = False  # by the harness
     ids: list[str] | None = None
     cleaned: dict[str, int] = field(default_factory=dict)  # what was dropped from the edge list
-    class_names: list[str] | None = None  # if the files give more than numbers from 0
+    class_names: list[str] | None = None  # of a user's graph
     unused: list[str] = field(default_factory=list)  # what else the files held, in words
+    one_hot: dict[str, list[str]] = field(default_factory=dict)  # each text column's categories
 
     @property
     def num_nodes(self) -> int:
@@ -43,16 +48,49 @@ class Dataset:
 
     @property
     def split_name(self) -> str:
-        return "random" if self.fixed_split is None else "public" if self.published else "given"
+        if not self.fixed_splits:
+            return "random"
+        return "public" if self.published else "given"
+
+    @property
+    def known_as(self) -> str | None:
+        """The data set whose published figures apply: one with this content and these splits."""
+        if self.generated or self.split_name == "public":
+            return self.name
+        return BY_FINGERPRINT.get(self.fingerprint)
+
+    @property
+    def suitable_metric(self) -> Literal["auc", "accuracy"]:
+        """ROC-AUC for two imbalanced classes, where always giving the larger would look good."""
+        if self.num_classes != 2:
+            return "accuracy"
+        # A random split trains on equally many of each class. It is drawn by all the labels.
+        nodes = self.fixed_splits[0].train if self.fixed_splits else self.labels >= 0
+        fewer, more = sorted(np.bincount(self.labels[nodes], minlength=2))
+        return "auc" if more >= IMBALANCED_FROM * fewer else "accuracy"
 
     def split(self, seed: int) -> Split:
-        return self.fixed_split or random_split(self.labels, seed)
+        if self.fixed_splits:
+            return self.fixed_splits[seed % len(self.fixed_splits)]
+        return random_split(self.labels, seed)
+
+    def with_classes_in_training_order(self) -> "Dataset":
+        """Numbered as the first split's training nodes show them.
+
+        A class's number picks its initial weights, so no test label may have a say in it.
+        """
+        if not self.fixed_splits:
+            return self
+        train, val, _ = self.fixed_splits[0]
+        order = _classes_by_appearance(self.labels[np.r_[train, val, : self.num_nodes]])
+        names = [self.names_of_classes[number] for number in order]
+        return replace(self, labels=_renumbered(self.labels, order), class_names=names)
 
     def for_fitting(self, seed: int) -> "Dataset":
         """With this seed's split alone, and labels only on its training and validation nodes."""
         train, val, _ = split = self.split(seed)
         blind = copy.copy(self)
-        blind.num_classes, blind.fixed_split = self.num_classes, split
+        blind.num_classes, blind.fixed_splits = self.num_classes, (split,)
         blind.labels = np.full_like(self.labels, -1)
         blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
         blind.edges_with_loops, blind.scaler = self.edges_with_loops, self.scaler  # computed once
@@ -65,10 +103,12 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that can affect a result. Names and ids cannot."""
-        x = self.features
+        x, labels = self.features, self.labels
+        if self.class_names:  # the numbers of a user's classes follow from the rest
+            labels = _renumbered(labels, _classes_by_appearance(labels))
         stored = (x.indptr, x.indices) if sparse.issparse(x) else ()
         digest = hashlib.sha256(np.ascontiguousarray(x.data if stored else x, "<f4").data)
-        for part in (x.shape, *stored, self.edges, self.labels, *(self.fixed_split or ())):
+        for part in (x.shape, *stored, self.edges, labels, *chain(*self.fixed_splits)):
             digest.update(str(np.shape(part)).encode())
             digest.update(np.ascontiguousarray(part, "<i8").tobytes())
         return digest.hexdigest()[:16]
@@ -118,7 +158,9 @@ class Dataset:
         return {
             "name": self.name,
             "split": self.split_name,
+            "splits": len(self.fixed_splits),
             "fingerprint": self.fingerprint,
+            "known_as": self.known_as,
             "nodes": self.num_nodes,
             "edges": self.edges.shape[1],
             "features": self.features.shape[1],
@@ -129,12 +171,26 @@ class Dataset:
             "class_counts": in_all.tolist(),
             "untrained_classes": [names[number] for number in np.flatnonzero(in_train == 0)],
             "scaling": self.scaler.suitable,
+            "suitable_metric": self.suitable_metric,
             "unused": self.unused,
+            "one_hot": self.one_hot,
             "unlabelled": int((self.labels < 0).sum()),
             "featureless": int((nonzero == 0).sum()),
             "isolated": int((in_degree == 0).sum()),
             "cleaned": self.cleaned,
         }
+
+
+def _classes_by_appearance(labels: np.ndarray) -> np.ndarray:
+    classes, first = np.unique(labels[labels >= 0], return_index=True)
+    return classes[first.argsort()]
+
+
+def _renumbered(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The class `order[i]` becomes class i."""
+    numbers = np.full(labels.max() + 2, -1)  # the last is for no label
+    numbers[order] = np.arange(len(order))
+    return numbers[labels]
 
 
 def _distinct(codes: np.ndarray) -> np.ndarray:
@@ -164,8 +220,8 @@ def assemble(
     features = features.astype(np.float32)
     if (features != 0).sum() < SPARSE_BELOW * np.prod(features.shape):
         features = sparse.csr_array(features)
+        features.sum_duplicates()  # which also sorts each row
         features.eliminate_zeros()
-        features.sort_indices()
     else:
         features = features.toarray() if sparse.issparse(features) else features
         features = np.ascontiguousarray(features + np.float32(0))  # -0.0 becomes 0.0

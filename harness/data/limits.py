@@ -4,15 +4,19 @@ from pathlib import Path
 
 from harness.errors import InputError
 
+Origin = Path | str  # what a message calls the user's data: a file, or words for an object
+
 LIMITS = {
     "nodes": 5_000_000,
     "edges": 50_000_000,
-    "feature values": 500_000_000,
+    "feature values": 500_000_000,  # nodes × features, zeros included
     "classes": 10_000,
+    "splits": 1_000,
+    "mask values": 500_000_000,  # nodes × splits
     "bytes": 4_000_000_000,
 }
 
 
-def check_limit(path: Path, what: str, count: int) -> None:
+def check_limit(origin: Origin, what: str, count: int) -> None:
     if count > LIMITS[what]:
-        raise InputError(f"{path} has {count:,} {what} or more; the limit is {LIMITS[what]:,}")
+        raise InputError(f"{origin} has {count:,} {what} or more; the limit is {LIMITS[what]:,}")

@@ -1,40 +1,53 @@
 """From `--dataset` and `--split` to a Dataset."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
-import numpy as np
-from scipy import sparse
-
-from harness.data import planetoid
-from harness.data.arrays import read_npz
-from harness.data.csv_pair import read_csv
-from harness.data.dataset import Dataset, assemble
-from harness.data.given_split import OR_RANDOM, part_named
-from harness.data.limits import check_limit
-from harness.data.linqs import read_linqs
+from harness.data import names
+from harness.data.built_in import lookup, planetoid
+from harness.data.built_in.bundled import bundled_cora
+from harness.data.dataset import Dataset
+from harness.data.finding import find_graph
+from harness.data.limits import Origin, check_limit
+from harness.data.parsing.given_split import OR_RANDOM
+from harness.data.readers import pyg
+from harness.data.readers.files import read_path
 from harness.errors import InputError, suggest
-
-BUNDLED_CORA = Path(__file__).with_name("linqs_cora.npz")
-DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".npy", ".npz", ".pt", ".pkl"}
 
 
 def load_dataset(
-    source: str, split: str | None = None, data_dir: Path | None = None, directed: bool = False
+    source: object, split: str | None = None, data_dir: Path | None = None, directed: bool = False
 ) -> tuple[Dataset, str | None]:
-    """The data set, and a notice if random splits had to stand in for the public one."""
+    """The data set, and a notice if random splits had to stand in for the public one.
+
+    `source` is a name, a path or a PyG `Data`.
+    """
+    name, use_split = names.built_in_name(source), split != "random"
+    origin = Path(source).expanduser() if isinstance(source, str | PathLike) else pyg.ORIGIN
     try:
-        return _load(source, split, data_dir, directed)
+        if name == "lookup":
+            return _lookup(use_split), None
+        if name:
+            return _planetoid(name, split, data_dir, directed)
+        if isinstance(origin, Path):
+            dataset = _read_or_find(origin, data_dir, directed, use_split)
+        else:
+            dataset = pyg.read_pyg(source, directed, use_split)
+        return _usable(dataset, origin, split), None
     except MemoryError:
-        raise InputError(f"there is not enough memory to load {source}") from None
+        raise InputError(f"there is not enough memory to load {origin}") from None
 
 
-def _load(
-    source: str, split: str | None, data_dir: Path | None, directed: bool
+def _lookup(use_split: bool) -> Dataset:
+    if not use_split:
+        raise InputError("lookup's graphs are split whole; leave out --split random")
+    return lookup.generate()
+
+
+def _planetoid(
+    name: str, split: str | None, data_dir: Path | None, directed: bool
 ) -> tuple[Dataset, str | None]:
-    name = source.lower()
-    if name not in planetoid.NAMES:
-        return _own_graph(Path(source).expanduser(), split, directed), None
     if directed:
         raise InputError(f"--directed is for your own graphs; {name} is undirected")
     if (name, split) == ("cora", "random"):
@@ -47,74 +60,46 @@ def _load(
             raise InputError(f"{trouble} {planetoid.HOW_TO_GET}") from None
         instead = "This study uses random splits, so it has no verdict against the paper."
         return bundled_cora(), f"{trouble} {instead} {planetoid.HOW_TO_GET}"
-    return replace(dataset, fixed_split=None) if split == "random" else dataset, None
+    if split == "random":
+        dataset = replace(dataset, fixed_splits=())
+    return dataset, None
 
 
-def bundled_cora() -> Dataset:
-    with np.load(BUNDLED_CORA) as stored:
-        rows, columns = stored["words"].astype(np.int64)
-        features = sparse.csr_array((np.ones(len(rows)), (rows, columns)))
-        return assemble("cora", features, stored["edges"], stored["labels"], published=True)
+def _read_or_find(path: Path, data_dir: Path | None, directed: bool, use_split: bool) -> Dataset:
+    """A name that is no path is looked for in the data folder."""
+    dataset = read_path(path, directed, use_split)
+    may_find = len(path.parts) == 1
+    if dataset is None and may_find and data_dir and (found := find_graph(path.name, data_dir)):
+        dataset = read_path(found, directed, use_split)
+    if dataset is not None:
+        return dataset
+    problem = f"the data set {path} is neither a built-in name nor a path"
+    if may_find and data_dir:
+        problem += f", and is not in {data_dir}"
+    if path.name.lower() in names.BY_FINGERPRINT.values():
+        hint = f"put {path.name.lower()}.npz in a folder, and pass that as --data-dir"
+    else:
+        hint = suggest(path.name, names.BUILT_IN)
+    raise InputError(f"{problem}; {hint}")
 
 
-def _own_graph(path: Path, split: str | None, directed: bool) -> Dataset:
-    dataset = _read(path, directed, use_split=split != "random")
-    dataset.name, dataset.unused = _printable(dataset.name), list(map(_printable, dataset.unused))
+def _usable(dataset: Dataset, origin: Origin, split: str | None) -> Dataset:
+    """A user's graph, once it is known to have something to learn and to be scored on."""
     if dataset.num_classes < 2:
-        raise InputError(f"{path} needs labels of two classes or more")
-    check_limit(path, "classes", dataset.num_classes)
-    if split != "random" and dataset.fixed_split is None and path.suffix.lower() != ".npz":
-        _refuse_split_files(path if path.is_dir() else path.parent)
-    if split == "public" and dataset.fixed_split is None:
-        raise InputError(f"{path} has no split of its own; leave out --split to draw random ones")
-    for part, nodes in dataset.split(0)._asdict().items():
-        if not len(nodes):
-            raise InputError(f"{path}: the {part} split is empty; fill it {OR_RANDOM}")
-    return dataset
+        raise InputError(f"{origin} needs labels of two classes or more")
+    check_limit(origin, "classes", dataset.num_classes)
+    if split == "public" and not dataset.fixed_splits:
+        raise InputError(f"{origin} has no split of its own; leave out --split to draw random ones")
+    splits = dataset.fixed_splits or (dataset.split(0),)
+    for number, parts in enumerate(splits):
+        for part, nodes in parts._asdict().items():
+            if not len(nodes):
+                which = f"the {part} split" + (f" {number}" if len(splits) > 1 else "")
+                raise InputError(f"{origin}: {which} is empty; fill it {OR_RANDOM}")
+    dataset.name, dataset.unused = _printable(dataset.name), list(map(_printable, dataset.unused))
+    return dataset.with_classes_in_training_order()
 
 
 def _printable(text: str) -> str:
     """A file's name may hold bytes that are not UTF-8, which no report or record can."""
     return text.encode(errors="replace").decode()
-
-
-def _refuse_split_files(folder: Path) -> None:
-    for file in sorted(folder.iterdir()):
-        stem = file.stem.lower()
-        is_named_so = stem in ("split", "splits", "split_idx", "masks") or part_named(stem)
-        if is_named_so and file.suffix.lower() in DATA_SUFFIXES:
-            raise InputError(
-                f"{file} looks like a split, but only a column of nodes.csv or an array of an "
-                f".npz file is read as one; move it there, {OR_RANDOM}"
-            )
-
-
-def _read(path: Path, directed: bool, use_split: bool) -> Dataset:
-    if path.is_file() and path.suffix.lower() == ".npz":
-        return read_npz(path.stem, path, directed, use_split)
-    folder = path if path.is_dir() else path.parent
-    files = {file.name.lower(): file for file in sorted(folder.glob("*")) if file.is_file()}
-
-    def beside(name: str) -> Path:
-        if name not in files:
-            raise InputError(f"{folder / name} is missing")
-        return files[name]
-
-    tables = {"nodes.csv", "edges.csv"}
-    if tables & (files.keys() if path.is_dir() else {path.name.lower()}):
-        nodes, edges = beside("nodes.csv"), beside("edges.csv")
-        return read_csv(folder.resolve().name, nodes, edges, directed, use_split)
-    pairs = {file.stem for file in files.values() if file.suffix.lower() in (".content", ".cites")}
-    if not path.is_dir():
-        pairs &= {path.stem, path.name}
-    if len(pairs) == 1:
-        name = pairs.pop()
-        content, cites = (beside(f"{name.lower()}.{end}") for end in ("content", "cites"))
-        return read_linqs(name, content, cites, directed)
-    if not path.exists():
-        hint = suggest(path.name, planetoid.NAMES)
-        raise InputError(f"the data set {path} is neither a built-in name nor a path; {hint}")
-    raise InputError(
-        f"{path} is not a graph: give a folder with nodes.csv and edges.csv, an .npz file, "
-        "or one .content file with its .cites file beside it"
-    )

@@ -5,7 +5,7 @@ BUILT_IN = (*PLANETOID, "lookup")
 RECIPE_TABLES = (*BUILT_IN, "own")  # a recipe's keys that hold for one kind of data only
 
 # Published graphs that users bring themselves, with their splits. A file's name proves nothing.
-BY_FINGERPRINT: dict[str, str] = {"": "minesweeper"}
+BY_FINGERPRINT = {"36113e8f4530474b": "minesweeper"}
 WITH_FIGURES = (*BUILT_IN, *BY_FINGERPRINT.values())  # what a recipe's [published] may list
 
 

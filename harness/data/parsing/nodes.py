@@ -5,12 +5,13 @@ from itertools import compress
 
 import numpy as np
 
-from harness.data import bookkeeping, given_split
-from harness.data.cells import Numbers
 from harness.data.dataset import Dataset, assemble
-from harness.data.labels import classes_of_text
 from harness.data.limits import check_limit
-from harness.data.tables import Table, fail
+from harness.data.parsing import bookkeeping, given_split
+from harness.data.parsing.cells import Numbers
+from harness.data.parsing.labels import classes_of_text
+from harness.data.parsing.tables import Table, fail
+from harness.data.splits import Split
 from harness.errors import InputError
 
 Node = tuple[int, str, str, str, list[str]]  # line, id, label, split, the other cells
@@ -50,11 +51,11 @@ class Nodes:
         edges = self._drop_totals(edges)
         classes = classes_of_text(self._labels, self._place, self._quoted)
         columns = given_split.mask_columns(self._names, self._values)
-        split = None
+        splits: tuple[Split, ...] = ()
         if use_split:
-            masks = given_split.masks_of_words(self._splits, self._place)
+            masks = given_split.masks_of_words("split", self._splits, self._place)
             masks |= {self._names[column]: self._values[:, column] for column in columns}
-            split = given_split.split_of_masks(
+            splits = given_split.splits_of_masks(
                 self.path, masks, classes.numbers, self._ids, self._place
             )
         return assemble(
@@ -63,7 +64,7 @@ class Nodes:
             edges,
             classes.numbers,
             directed=directed,
-            fixed_split=split,
+            fixed_splits=splits,
             ids=self._ids,
             class_names=classes.names,
             unused=self._unused,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.data.limits import check_limit
-from harness.data.tables import fail
+from harness.data.parsing.tables import fail
 
 # In lower case: how programs and people write that there is no value.
 NEVER_A_NAME = {"", "#n/a", "#nv", "<na>", "\\n"}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.data.cells import MAYBE_A_NAME, MISSING, NEVER_A_NAME, number
+from harness.data.parsing.cells import MAYBE_A_NAME, MISSING, NEVER_A_NAME, number
 from harness.errors import InputError
 
 Place = Callable[[int], str]  # where a node is in its file

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data import bookkeeping
-from harness.data.cells import Numbers, is_number
 from harness.data.dataset import Dataset
-from harness.data.given_split import names_a_split
 from harness.data.limits import LIMITS, check_limit
-from harness.data.nodes import Node, Nodes
-from harness.data.tables import Table, fail, read_table
+from harness.data.parsing import bookkeeping
+from harness.data.parsing.cells import Numbers, is_number
+from harness.data.parsing.given_split import names_a_split
+from harness.data.parsing.nodes import Node, Nodes
+from harness.data.parsing.tables import Table, fail, read_table
 from harness.errors import InputError
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from harness.data.cells import MISSING
+from harness.data.parsing.cells import MISSING
 
 ENOUGH_ROWS = 10  # to tell counting from chance
 NO_NAME = re.compile(r"unnamed: \d+(\.\d+)*|\.\.\.\d+")  # a nameless column, read and saved again

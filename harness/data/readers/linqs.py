@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data.cells import Numbers
 from harness.data.dataset import Dataset
 from harness.data.limits import LIMITS, check_limit
-from harness.data.nodes import Nodes
-from harness.data.tables import Row, fail, lines
+from harness.data.parsing.cells import Numbers
+from harness.data.parsing.nodes import Nodes
+from harness.data.parsing.tables import Row, fail, lines
 from harness.errors import InputError
 
 

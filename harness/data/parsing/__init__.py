@@ -1,0 +1,1 @@
+"""What readers share: the meaning of tables, arrays, labels and splits as people save them."""
