@@ -23,6 +23,8 @@ def place_in_users_code(frames: list[tuple[str, int]]) -> str:
         path = Path(file)
         generated = path.name.startswith(("torch_geometric.", "impls."))  # PyG's templates
         installed = generated or LIBRARY_FOLDERS & set(path.parts)
-        if path.is_file() and not installed and not any(map(path.is_relative_to, foreign)):
-            return f" ({path.name}, line {line}: {linecache.getline(file, line).strip()})"
+        if installed or any(map(path.is_relative_to, foreign)):
+            continue
+        if text := linecache.getline(file, line).strip():  # it has notebooks' cells too
+            return f" ({path.name}, line {line}: {text})"
     return ""
