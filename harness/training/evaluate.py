@@ -33,9 +33,10 @@ def evaluate(trainer: Trainer, dataset: Dataset, seed: int) -> Evaluation:
 
 
 def majority(dataset: Dataset) -> dict[str, Any]:
-    """The best constant answer on the first seed's test nodes, and its accuracy."""
+    """The best constant answer on the first seed's test nodes, and how many each class has."""
     counts = np.bincount(dataset.labels[dataset.split(0).test])
     return {
         "class": dataset.names_of_classes[counts.argmax()],
         "accuracy": 100 * int(counts.max()) / int(counts.sum()),
+        "counts": counts.tolist(),
     }

@@ -6,23 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from harness.errors import InputError, suggest
-from harness.training.settings import PER_HIDDEN_LAYER, Settings
+from harness.training.figures import Figure, GivenFigure
+from harness.training.settings import PER_HIDDEN_LAYER, Metric, Settings
+from harness.training.space import Space, parse_space
 
 FOLDER = Path(__file__).with_name("recipes")
 PUBLISHED = ("paper", "official", "pyg-example", "dgl-example", "blog")
 DATA_TABLES = ("cora", "citeseer", "pubmed", "own")  # keys that hold for one data set only
-
-
-class Figure(BaseModel):
-    """A published test accuracy, in percent."""
-
-    model_config = ConfigDict(extra="forbid")
-    mean: float
-    sd: float | None = None
-    runs: int | None = None
 
 
 class Recipe(BaseModel):
@@ -31,15 +24,23 @@ class Recipe(BaseModel):
     settings: Settings
     source: str = ""
     published: Figure | None = None  # this recipe's own figure on this data set
+    search: Space | None = Field(None, exclude=True)  # no run depends on it
 
     @property
     def label(self) -> str:
         return " ".join([self.name, *self.changes])
 
-    def changed(self, values: dict[str, Any]) -> "Recipe":
-        settings = _validate(self.settings.model_dump() | values, "--set")
+    def changed(self, values: dict[str, Any], where: str = "--set") -> "Recipe":
+        """Its published figure stays, unless the operator changes. `where` is for messages."""
+        settings = _validate(self.settings.model_dump() | values, where)
         changes = [f"{key}={spell(value)}" for key, value in values.items()]
-        return Recipe(name=self.name, changes=self.changes + changes, settings=settings)
+        return Recipe(
+            name=self.name,
+            changes=self.changes + changes,
+            settings=settings,
+            published=self.published if settings.operator is self.settings.operator else None,
+            search=self.search,
+        )
 
 
 def spell(value: Any) -> str:
@@ -57,15 +58,30 @@ def load_recipe(source: str, data: str = "cora", changes: Sequence[str] = ()) ->
     values, own = _resolve(path, data, ())
     # A user's paper.toml must not pass for the paper's recipe.
     name = path.name if path.parent != FOLDER and path.stem in built_in() else path.stem
-    published = _figures(own.get("published", {}), source).get(data)
+    search = values.pop("search", None)
     settings = _validate(values, source)
     recipe = Recipe(
-        name=name, settings=settings, source=str(own.get("source", "")), published=published
+        name=name,
+        settings=settings,
+        source=str(own.get("source", "")),
+        published=_figures(own.get("published", {}), settings.metric, source).get(data),
+        search=None if search is None else _space(search, source),
     )
-    return recipe.changed(_plain_keys(map(_parse_change, changes), "--set")) if changes else recipe
+    return recipe.changed(parse_changes(changes)) if changes else recipe
 
 
-def _figures(table: Any, where: str) -> dict[str, Figure]:
+def parse_changes(changes: Iterable[str]) -> dict[str, Any]:
+    """From each KEY=VALUE of --set."""
+    return _plain_keys(map(_parse_change, changes), "--set")
+
+
+def _space(table: Any, where: str) -> Space:
+    if not (isinstance(table, dict) and table):
+        raise InputError(f"{where}: search must be a table with a key or more")
+    return parse_space(_plain_keys(table.items(), where), where)
+
+
+def _figures(table: Any, metric: Metric, where: str) -> dict[str, Figure]:
     """Every entry is checked, since a key added at the end of a file lands in this table."""
     if not isinstance(table, dict):
         raise InputError(f"{where}: published must be a table, as in the recipe paper")
@@ -77,9 +93,11 @@ def _figures(table: Any, where: str) -> dict[str, Figure]:
                 "recipe keys go above the first table"
             )
         try:
-            figures[data] = Figure.model_validate(figure)
-        except ValidationError:
-            raise InputError(f"{where}: [published.{data}] takes mean, sd and runs") from None
+            figures[data] = GivenFigure.model_validate({"metric": metric} | figure).plain()
+        except (ValidationError, TypeError):
+            raise InputError(
+                f"{where}: [published.{data}] takes mean, sd and runs, the first two in percent"
+            ) from None
     return figures
 
 
@@ -111,7 +129,7 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
     }
     values |= {k: v for k, v in own.items() if k not in (*tables, "extends", "source", "published")}
     for table in (values, *tables.values()):
-        _check_keys(table, path.name)
+        _check_keys(table.keys() - {"search"}, path.name)
     return values | tables.get(data, {}), own
 
 
@@ -140,8 +158,8 @@ def _parse_change(change: str) -> tuple[str, Any]:
     return key, text
 
 
-def _check_keys(values: dict[str, Any], where: str) -> None:
-    for key in values:
+def _check_keys(keys: Iterable[str], where: str) -> None:
+    for key in sorted(keys):
         if key not in Settings.model_fields:
             nickname = {"lr": "learning_rate", "l2": "weight_decay"}.get(key, key)
             hint = suggest(nickname, [*Settings.model_fields, "extends"])
