@@ -10,7 +10,7 @@ from harness.training.batches import Batches
 from harness.training.loop import Trainer
 from harness.training.masks import Masks
 from harness.training.model import Network
-from harness.training.settings import Settings
+from harness.training.settings import Settings, metric_in_force
 from harness.training.task import Task
 
 
@@ -22,10 +22,11 @@ def plain_trainer(
     dtype: torch.dtype = torch.float32,
     device: str = "cpu",
 ) -> Trainer:
+    metric = metric_in_force(settings.metric, dataset.suitable_metric)
     dataset = dataset.for_fitting(seed)
-    if settings.metric == "auc" and len(set(dataset.labels[dataset.split(0).val])) < 2:
+    if metric == "auc" and len(set(dataset.labels[dataset.split(0).val])) < 2:
         raise InputError("ROC-AUC needs two classes among the validation nodes")
     plans = plan_blocks(settings, dataset.features.shape[1], dataset.num_classes)
     network = Network(impl, settings, plans, Masks(seed, dtype, device))
     batches = Batches(dataset, plans, settings.normalize_features, dtype, device)
-    return Trainer(network, Task(settings.metric), batches, settings)
+    return Trainer(network, Task(metric), batches, settings)

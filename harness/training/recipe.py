@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from harness.data.names import RECIPE_TABLES, WITH_FIGURES
 from harness.errors import InputError, suggest
 from harness.training.figures import Figure, GivenFigure
 from harness.training.settings import PER_HIDDEN_LAYER, Metric, Settings
@@ -15,7 +16,7 @@ from harness.training.space import Space, parse_space
 
 FOLDER = Path(__file__).with_name("recipes")
 PUBLISHED = ("paper", "official", "pyg-example", "dgl-example", "blog")
-DATA_TABLES = ("cora", "citeseer", "pubmed", "own")  # keys that hold for one data set only
+FIGURE_NAMES = (*WITH_FIGURES, "own")
 
 
 class Recipe(BaseModel):
@@ -52,19 +53,25 @@ def built_in() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
-def load_recipe(source: str, data: str = "cora", changes: Sequence[str] = ()) -> Recipe:
-    """A built-in recipe or a file, as it applies to `data`, with KEY=VALUE `changes`."""
+def load_recipe(
+    source: str, data: str = "cora", changes: Sequence[str] = (), known_as: str | None = None
+) -> Recipe:
+    """A built-in recipe or a file, as it applies to `data`, with KEY=VALUE `changes`.
+
+    `known_as` is `Dataset.known_as`: a user's file may hold a published graph.
+    """
     path = _locate(source, Path())
     values, own = _resolve(path, data, ())
     # A user's paper.toml must not pass for the paper's recipe.
     name = path.name if path.parent != FOLDER and path.stem in built_in() else path.stem
     search = values.pop("search", None)
     settings = _validate(values, source)
+    figures = _figures(own.get("published", {}), settings.metric, source)
     recipe = Recipe(
         name=name,
         settings=settings,
         source=str(own.get("source", "")),
-        published=_figures(own.get("published", {}), settings.metric, source).get(data),
+        published=figures.get(known_as or data, figures.get(data)),
         search=None if search is None else _space(search, source),
     )
     return recipe.changed(parse_changes(changes)) if changes else recipe
@@ -87,9 +94,9 @@ def _figures(table: Any, metric: Metric, where: str) -> dict[str, Figure]:
         raise InputError(f"{where}: published must be a table, as in the recipe paper")
     figures = {}
     for data, figure in _plain_keys(table.items(), where).items():
-        if data not in DATA_TABLES:
+        if data not in FIGURE_NAMES:
             raise InputError(
-                f"{where}: {data!r} under [published] is not one of {', '.join(DATA_TABLES)}; "
+                f"{where}: {data!r} under [published] is not one of {', '.join(FIGURE_NAMES)}; "
                 "recipe keys go above the first table"
             )
         try:
@@ -124,7 +131,7 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
         values, _ = _resolve(_locate(str(own["extends"]), path.parent), data, (*heirs, path))
     tables = {
         key: _plain_keys(own[key].items(), path.name)
-        for key in DATA_TABLES
+        for key in RECIPE_TABLES
         if isinstance(own.get(key), dict)
     }
     values |= {k: v for k, v in own.items() if k not in (*tables, "extends", "source", "published")}

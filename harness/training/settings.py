@@ -14,7 +14,7 @@ Count = Annotated[int, Field(ge=0, le=32)]
 Residual = Literal["none", "identity", "learned"]
 Norm = Literal["none", "layer", "batch"]
 Activation = Literal["elu", "relu", "leaky_relu", "gelu", "tanh", "none"]
-Metric = Literal["accuracy", "auc", "macro-f1", "micro-f1"]
+Metric = Literal["accuracy", "auc", "macro-f1", "micro-f1", "auto"]
 
 PER_HIDDEN_LAYER = ("hidden_heads", "hidden_features")
 
@@ -114,6 +114,11 @@ class Settings(BaseModel):
         if self.per_head_dropout and self.residual != "none":
             raise ValueError("residual needs per_head_dropout = false: a skip takes one input")
         return self
+
+
+def metric_in_force(metric: Metric, suitable: str) -> str:
+    """`suitable` is the data's own choice, which "auto" stands for."""
+    return suitable if metric == "auto" else metric
 
 
 def per_layer(value: Any, depth: int) -> Any:
