@@ -72,7 +72,7 @@ class Numbers:
                 problem = f"the {mark!r} in {cell!r} could mark decimals or thousands"
                 fix = "save with commas between cells, decimal points and no grouping"
                 raise fail(self.path, line, f"{problem}; {fix}")
-        values = np.frombuffer(self._values, np.float32).reshape(-1, len(self.names))
+        values = np.frombuffer(self._values, np.float32).reshape(len(self.lines), len(self.names))
         if not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
             problem = f"is {values[row, column]}, not a finite float32 number"

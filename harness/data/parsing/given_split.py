@@ -66,6 +66,15 @@ def part_in(name: str) -> str | None:
     return part_named(name) or (parts.pop() if len(parts) == 1 else None)
 
 
+def looks_like_a_split(name: str, words: Sequence[str]) -> bool:
+    """Whether a text column says train and val or test, or says yes and no of such a part."""
+    distinct = {word.lower() for word in set(words)} - MISSING
+    parts = {PARTS[word] for word in distinct if word in PARTS}
+    if "train" in parts and len(parts) > 1:
+        return True
+    return bool(part_in(name)) and distinct <= {"yes", "no", "y", "n", "t", "f", "x"}
+
+
 def masks_of_words(name: str, words: Sequence[str], place: Place) -> Masks:
     """From train, val, test or nothing for each node."""
     parts = {word: PARTS.get(word.strip().lower(), "") for word in dict.fromkeys(words)}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ WHOLE = re.compile(
 NO_NUMBER = MISSING | {"unknown", "unlabeled", "unlabelled", "missing"}  # among numbers
 STAND_IN = re.compile(r"-(1|9+|100)")  # for no label
 MARKUP = re.compile(r"\0|\x1b\[[\d;]*m|</?[a-z]+>|&nbsp;|^\*\*(?=\w)|(?<=\w)\*\*$")
+# The quotes and dashes that a word processor puts in.
+TYPEWRITTEN = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
 SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+!|NAME\?)")
 
 
@@ -104,12 +106,12 @@ def _without_bare_missing(
     if witnesses <= in_quotes:  # as R writes: every name is in quotes
         return ["" if node in bare else label for node, label in enumerate(labels)]
     for node in sorted(bare):
-        if labels[node] != "NA" or not (has_blanks or _are_codes(others)):
+        if labels[node] != "NA" or not (has_blanks or are_codes(others)):
             raise _ambiguous(place(node), labels[node])
     return labels
 
 
-def _are_codes(labels: Collection[str]) -> bool:
+def are_codes(labels: Collection[str]) -> bool:
     """Like those of countries and continents."""
     return all(re.fullmatch("[A-Z]{2}", label) for label in labels)
 
@@ -128,21 +130,28 @@ def _numbered(labels: list[str]) -> Classes:
 
 
 def _refuse_look_alikes(classes: Classes, place: Place) -> None:
-    """`Red` beside `red` may be a slip or a class, and a wrong guess would change the result."""
+    if pair := look_alikes(classes.names):
+        first, second = pair
+        node = int(np.argmax(classes.numbers == classes.names.index(second)))
+        raise InputError(
+            f"{place(node)}: the label {second!r} is nearly {first!r}; spell them alike "
+            "if they are one class, or rename one if they are two"
+        )
+
+
+def look_alikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """`Red` beside `red` may be a slip or a name, and a wrong guess would change the result."""
     spellings: dict[str, str] = {}
-    for index, name in enumerate(classes.names):
-        if (other := spellings.setdefault(_plain(name), name)) != name:
-            node = int(np.argmax(classes.numbers == index))
-            raise InputError(
-                f"{place(node)}: the label {name!r} is nearly {other!r}; spell them alike "
-                "if they are one class, or rename one if they are two"
-            )
+    for name in names:
+        if (first := spellings.setdefault(_plain(name), name)) != name:
+            return first, name
+    return None
 
 
 def _plain(name: str) -> str:
     if NUMBER.fullmatch(name) and not name.isdigit():
         return repr(number(name)).removesuffix(".0")
-    text = unicodedata.normalize("NFKC", name).casefold()
+    text = unicodedata.normalize("NFKC", name).casefold().translate(TYPEWRITTEN)
     text = MARKUP.sub("", text) or text
     visible = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
     return " ".join(visible.strip("\"'").split()).rstrip(".")

@@ -1,31 +1,48 @@
 """The rows of a text file of nodes, and the graph that they make with some edges."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from harness.data.dataset import Dataset, assemble
 from harness.data.limits import check_limit
-from harness.data.parsing import bookkeeping, given_split
+from harness.data.parsing import bookkeeping, categories, given_split
+from harness.data.parsing.categories import OneHot
 from harness.data.parsing.cells import Numbers
 from harness.data.parsing.labels import classes_of_text
 from harness.data.parsing.tables import Table, fail
+from harness.data.scaling import Features
 from harness.data.splits import Split
 from harness.errors import InputError
 
-Node = tuple[int, str, str, str, list[str]]  # line, id, label, split, the other cells
+
+class Node(NamedTuple):
+    """The cells of one row."""
+
+    line: int
+    id: str
+    label: str
+    numbers: list[str]
+    texts: Sequence[str] = ()
 
 
 class Nodes:
-    def __init__(self, rows: Iterable[Node], numbers: Numbers, table: Table | None = None) -> None:
+    def __init__(
+        self,
+        rows: Iterable[Node],
+        numbers: Numbers,
+        table: Table | None = None,
+        text_names: Sequence[str] = (),
+    ) -> None:
         self.path, self._names, self._table = numbers.path, numbers.names, table
-        if not numbers.names:
-            raise InputError(f"{self.path} has no feature columns")
         self.index: dict[str, int] = {}
         self._labels: list[str] = []
-        self._splits: list[str] = []
-        for line, node, label, split, cells in rows:
+        self._texts: dict[str, list[str]] = {name: [] for name in text_names}
+        for line, node, label, cells, texts in rows:
             node = node.strip()
             if not node or node in self.index:
                 problem = f"the id {node!r} is repeated" if node else "the id is missing"
@@ -33,7 +50,8 @@ class Nodes:
             self.index[node] = len(self.index)
             check_limit(self.path, "nodes", len(self.index))
             self._labels.append(label.strip())
-            self._splits.append(split)
+            for column, text in zip(self._texts.values(), texts, strict=True):
+                column.append(sys.intern(text.strip()))  # a category is stored once
             try:
                 numbers.add(line, cells)
             except InputError as error:
@@ -50,17 +68,12 @@ class Nodes:
         """`edges` is [2, edges], in the numbers of `index`."""
         edges = self._drop_totals(edges)
         classes = classes_of_text(self._labels, self._place, self._quoted)
-        columns = given_split.mask_columns(self._names, self._values)
-        splits: tuple[Split, ...] = ()
-        if use_split:
-            masks = given_split.masks_of_words("split", self._splits, self._place)
-            masks |= {self._names[column]: self._values[:, column] for column in columns}
-            splits = given_split.splits_of_masks(
-                self.path, masks, classes.numbers, self._ids, self._place
-            )
+        mask_columns = given_split.mask_columns(self._names, self._values)
+        splits = self._splits(mask_columns, classes.numbers) if use_split else ()
+        one_hot = self._one_hot(use_split)
         return assemble(
             name,
-            self._features(columns),
+            self._features(mask_columns, [each.columns for each in one_hot.values()]),
             edges,
             classes.numbers,
             directed=directed,
@@ -68,6 +81,7 @@ class Nodes:
             ids=self._ids,
             class_names=classes.names,
             unused=self._unused,
+            one_hot={column: each.categories for column, each in one_hot.items()},
         )
 
     def _drop_totals(self, edges: np.ndarray) -> np.ndarray:
@@ -79,25 +93,54 @@ class Nodes:
             where = f"line {self._lines[row]} of {self.path.name}"
             self._unused.append(f"the totals row {self._ids[row][:40]!r} on {where}")
         kept = ~np.isin(np.arange(len(self._ids)), totals)
-        self._ids, self._labels, self._splits = (
-            list(compress(column, kept)) for column in (self._ids, self._labels, self._splits)
-        )
+        for column in (self._ids, self._labels, *self._texts.values()):
+            column[:] = compress(column, kept)
         self._values, self._lines = self._values[kept], self._lines[kept]
         return (kept.cumsum() - 1)[edges]
 
-    def _features(self, mask_columns: list[int]) -> np.ndarray:
+    def _splits(self, mask_columns: list[int], labels: np.ndarray) -> tuple[Split, ...]:
+        masks = {}
+        for name in filter(given_split.holds_words, self._texts):
+            masks |= given_split.masks_of_words(name, self._texts[name], self._place)
+        masks |= {self._names[column]: self._values[:, column] for column in mask_columns}
+        return given_split.splits_of_masks(self.path, masks, labels, self._ids, self._place)
+
+    def _one_hot(self, use_split: bool) -> dict[str, OneHot]:
+        found = {}
+        for name, cells in self._texts.items():
+            if given_split.holds_words(name):
+                continue
+            if given_split.looks_like_a_split(name, cells):
+                if use_split:
+                    problem = f"{self._column(name)} looks like a split"
+                    fix = "give a column named split, with train, val or test for each node"
+                    raise InputError(f"{problem}; {fix}, {given_split.OR_RANDOM}")
+                self._unused.append(f"the split in {self._column(name)}")
+            elif encoded := categories.one_hot(name, cells, self._place):
+                found[name] = encoded
+            else:
+                self._unused.append(f"the identifiers or free text in {self._column(name)}")
+        return found
+
+    def _features(self, mask_columns: list[int], one_hot: list[sparse.csr_array]) -> Features:
+        """The numbers, then the one-hot columns."""
+        width = len(self._names) - len(mask_columns) + sum(each.shape[1] for each in one_hot)
+        if not width:
+            left_out = "".join(f"; it cannot use {phrase}" for phrase in self._unused)
+            raise InputError(f"{self.path} has no feature columns{left_out}")
+        check_limit(self.path, "feature values", len(self._ids) * width)
         header = self._table.header if self._table else ["id"]
         before_id = len(set(header[: header.index("id")]) & set(self._names))
         counting = bookkeeping.row_number_columns(self._names, self._values, before_id)
-        if len(counting) + len(mask_columns) == len(self._names):
+        if len(counting) == width:
             counting = []  # a file's only features were meant as features
-        for column in counting:
-            where = f"the column {self._names[column][:40]!r} of {self.path.name}"
-            self._unused.append(f"the row numbers in {where}")
-        if len(mask_columns) == len(self._names):
-            raise InputError(f"{self.path} has no feature columns")
+        self._unused += [f"the row numbers in {self._column(self._names[at])}" for at in counting]
         dropped = [*mask_columns, *counting]
-        return np.delete(self._values, dropped, axis=1) if dropped else self._values
+        numbers = np.delete(self._values, dropped, axis=1) if dropped else self._values
+        return sparse.hstack([sparse.csr_array(numbers), *one_hot], "csr") if one_hot else numbers
+
+    def _column(self, name: str) -> str:
+        return f"the column {name[:40]!r} of {self.path.name}"
 
     def _place(self, node: int) -> str:
         return f"{self.path}, line {self._lines[node]}"

@@ -9,8 +9,8 @@ import numpy as np
 from harness.data.dataset import Dataset
 from harness.data.limits import LIMITS, check_limit
 from harness.data.parsing import bookkeeping
-from harness.data.parsing.cells import Numbers, is_number
-from harness.data.parsing.given_split import names_a_split
+from harness.data.parsing.cells import MISSING, Numbers, is_number
+from harness.data.parsing.given_split import holds_words, names_a_split
 from harness.data.parsing.nodes import Node, Nodes
 from harness.data.parsing.tables import Table, fail, read_table
 from harness.errors import InputError
@@ -31,13 +31,16 @@ def read_csv(
 def _read_nodes(table: Table, unused: list[str]) -> Nodes:
     header, indexes = table.header, bookkeeping.index_columns(table.header)
     id_, label = header.index("id"), header.index("label")
-    split = header.index("split") if "split" in header else None
-    others = [column for column in range(len(header)) if column not in (id_, label, split)]
-    features = [column for column in others if header[column] and column not in indexes]
-    empty_so_far = set(others) - set(features)
+    others = [column for column in range(len(header)) if column not in (id_, label)]
+    named = [column for column in others if header[column] and column not in indexes]
+    texts = _text_columns(table, named)
+    numeric = [column for column in named if column not in texts]
+    empty_so_far = set(others) - set(named)
 
     def is_row(cells: list[str]) -> bool:
-        return all(is_number(cells[column]) for column in features)
+        if numeric:
+            return all(is_number(cells[column]) for column in numeric)
+        return all(cells[column].strip() for column in (id_, label, *texts))
 
     def rows() -> Iterator[Node]:
         for line, cells in table.rows(is_row):
@@ -47,12 +50,26 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
                         problem = f"column {column + 1} holds {cells[column]!r} but has no name"
                         raise fail(table.path, line, f"{problem}; name it or remove it")
                     unused.append(table.describe(column))
-            part = "" if split is None else cells[split]
-            yield line, cells[id_], cells[label], part, [cells[column] for column in features]
+            numbers = [cells[column] for column in numeric]
+            yield Node(line, cells[id_], cells[label], numbers, [cells[column] for column in texts])
 
-    names = [header[column] for column in features]
+    names = [header[column] for column in numeric]
     masks = [column for column, name in enumerate(names) if names_a_split(name)]
-    return Nodes(rows(), Numbers(table.path, names, masks, table.separator), table)
+    numbers = Numbers(table.path, names, masks, table.separator)
+    return Nodes(rows(), numbers, table, [header[column] for column in texts])
+
+
+def _text_columns(table: Table, columns: list[int]) -> list[int]:
+    """The splits in words, and the columns whose first value is no number."""
+    texts = {column for column in columns if holds_words(table.header[column])}
+    undecided = {column for column in columns if not names_a_split(table.header[column])} - texts
+    for _, cells in table.rows(is_row=lambda _: False):
+        filled = {column for column in undecided if cells[column].strip().lower() not in MISSING}
+        texts.update(column for column in filled if not is_number(cells[column]))
+        undecided -= filled
+        if not undecided:
+            break
+    return sorted(texts)
 
 
 def _read_edges(table: Table, nodes: Nodes, unused: list[str]) -> np.ndarray:

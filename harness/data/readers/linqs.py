@@ -9,7 +9,7 @@ import numpy as np
 from harness.data.dataset import Dataset
 from harness.data.limits import LIMITS, check_limit
 from harness.data.parsing.cells import Numbers
-from harness.data.parsing.nodes import Nodes
+from harness.data.parsing.nodes import Node, Nodes
 from harness.data.parsing.tables import Row, fail, lines
 from harness.errors import InputError
 
@@ -22,7 +22,7 @@ def read_linqs(name: str, content: Path, cites: Path, directed: bool) -> Dataset
         raise fail(content, line, "expected an id, features and a label, between tabs or spaces")
     if width > 3 and first == [str(column) for column in range(width)]:  # as pandas writes
         raise fail(content, line, "this is a header of column numbers; remove it")
-    rows = ((line, row[0], row[-1], "", row[1:-1]) for line, row in _words(content, width))
+    rows = (Node(line, row[0], row[-1], row[1:-1]) for line, row in _words(content, width))
     nodes = Nodes(rows, Numbers(content, [f"number {index + 1}" for index in range(width - 2)]))
     edges, dangling = _read_citations(cites, nodes)
     dataset = nodes.graph(name, edges, directed, use_split=False)

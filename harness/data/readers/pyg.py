@@ -62,12 +62,12 @@ class DataArrays(Arrays):
 
     def _read(self, key: str) -> Array:
         value = self._attributes[self.names[key]]
-        if hasattr(value, "detach"):
-            return _of_tensor(value)
         try:
+            if hasattr(value, "detach"):
+                return _of_tensor(value)
             return sparse.csr_array(value) if sparse.issparse(value) else np.asarray(value)
-        except ValueError:
-            raise self.error(f"{key} must be a tensor, or lists of one length") from None
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise self.error(f"{key} cannot be read as an array: {error}") from None
 
 
 def _of_tensor(tensor: Any) -> Array:
