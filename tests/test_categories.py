@@ -133,6 +133,19 @@ def test_a_split_under_another_name_is_no_feature(column, read):
     assert read(NODES.assign(**column), split="random").fingerprint == read().fingerprint
 
 
+def test_one_word_throughout_is_no_feature(read):
+    data = read(NODES.assign(status="checked"))
+    assert data.fingerprint == read().fingerprint
+    assert data.unused == ["the one value of the column 'status' of nodes.csv"]
+
+
+def test_a_copy_of_the_labels_is_no_feature(read):
+    data = read(NODES.assign(class_name=cycle("Pear", "Quince", "Rowan")))
+    assert data.fingerprint == read().fingerprint
+    assert data.unused == ["the labels over again in the column 'class_name' of nodes.csv"]
+    assert "class" in read(NODES.assign(**{"class": cycle("first", "second")})).one_hot
+
+
 def test_a_totals_row_adds_no_category(read):
     text = NODES.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
     assert read(f"{text}Total,18,,{NODES['size'].sum()}\n").fingerprint == read().fingerprint

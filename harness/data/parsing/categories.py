@@ -44,6 +44,14 @@ def one_hot(name: str, cells: list[str], place: Place) -> OneHot | None:
     return OneHot(list(numbers), sparse.csr_array(ones, (len(cells), len(numbers))))
 
 
+def restates_labels(name: str, cells: list[str], labels: list[str]) -> bool:
+    """As label_name does beside label. As a feature it would give the answers away."""
+    if not re.search("label|class|target", name):
+        return False
+    pairs = {(cell, label) for cell, label in zip(cells, labels, strict=True) if label}
+    return len(pairs) == len({cell for cell, _ in pairs}) == len({label for _, label in pairs})
+
+
 def _without_missing(counts: Counter[str]) -> Counter[str]:
     """NA is a name beside empty cells, or among codes such as EU."""
     filled = [cell for cell in counts if cell.lower() not in NEVER_A_NAME]

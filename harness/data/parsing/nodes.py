@@ -99,7 +99,7 @@ class Nodes:
         return (kept.cumsum() - 1)[edges]
 
     def _splits(self, mask_columns: list[int], labels: np.ndarray) -> tuple[Split, ...]:
-        masks = {}
+        masks: given_split.Masks = {}
         for name in filter(given_split.holds_words, self._texts):
             masks |= given_split.masks_of_words(name, self._texts[name], self._place)
         masks |= {self._names[column]: self._values[:, column] for column in mask_columns}
@@ -116,6 +116,10 @@ class Nodes:
                     fix = "give a column named split, with train, val or test for each node"
                     raise InputError(f"{problem}; {fix}, {given_split.OR_RANDOM}")
                 self._unused.append(f"the split in {self._column(name)}")
+            elif len(set(cells)) == 1:
+                self._unused.append(f"the one value of {self._column(name)}")
+            elif categories.restates_labels(name, cells, self._labels):
+                self._unused.append(f"the labels over again in {self._column(name)}")
             elif encoded := categories.one_hot(name, cells, self._place):
                 found[name] = encoded
             else:
