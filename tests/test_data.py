@@ -14,8 +14,9 @@ from torch_geometric.io import read_planetoid_data
 
 from harness.data import limits
 from harness.data.built_in import planetoid as source
+from harness.data.built_in.bundled import bundled_cora
 from harness.data.dataset import assemble
-from harness.data.load import bundled_cora, load_dataset
+from harness.data.load import load_dataset
 from harness.data.splits import random_split
 from harness.errors import InputError
 

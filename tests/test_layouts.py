@@ -190,7 +190,10 @@ def test_no_test_label_has_a_say_in_what_is_fitted(read):
 )
 def test_two_imbalanced_classes_suit_auc(y, with_split, metric, read):
     split = SEVERAL["masks in rows"] if with_split else {}
-    assert read(GRAPH | split | {"y": y}).suitable_metric == metric
+    data = read(GRAPH | split | {"y": y})
+    assert data.suitable_metric == metric
+    for derived in (data.for_fitting(1), data.within(12, 100)):
+        assert derived.suitable_metric == metric
 
 
 OBJECTS = {

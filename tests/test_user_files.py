@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.data.load import bundled_cora, load_dataset
+from harness.data.built_in.bundled import bundled_cora
+from harness.data.load import load_dataset
 from harness.data.readers import files
 from harness.errors import InputError
 from harness.training.evaluate import majority
@@ -90,7 +91,7 @@ def test_the_facts_name_and_count_the_classes(read):
     facts = data.facts()
     assert (facts["class_names"], facts["class_counts"]) == (["red", "green", "blue"], [7, 7, 7])
     assert facts["untrained_classes"] == ["blue"]
-    assert majority(data) == {"class": "red", "accuracy": 40}
+    assert majority(data) == {"class": "red", "accuracy": 40, "counts": [2, 1, 2]}
     assert bundled_cora().facts()["class_names"] == list("0123456")
 
 

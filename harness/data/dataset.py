@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
+from harness.data.edges import canonical_edges, subgraph_around
 from harness.data.names import BY_FINGERPRINT
 from harness.data.scaling import Features, Scaler
 from harness.data.splits import Split, random_split
@@ -59,7 +59,7 @@ class Dataset:
             return self.name
         return BY_FINGERPRINT.get(self.fingerprint)
 
-    @property
+    @cached_property
     def suitable_metric(self) -> Literal["auc", "accuracy"]:
         """ROC-AUC for two imbalanced classes, where always giving the larger would look good."""
         if self.num_classes != 2:
@@ -82,7 +82,8 @@ class Dataset:
         if not self.fixed_splits:
             return self
         train, val, _ = self.fixed_splits[0]
-        order = _classes_by_appearance(self.labels[np.r_[train, val, : self.num_nodes]])
+        in_order = np.concatenate([self.labels[train], self.labels[val], self.labels])
+        order = _classes_by_appearance(in_order)
         names = [self.names_of_classes[number] for number in order]
         return replace(self, labels=_renumbered(self.labels, order), class_names=names)
 
@@ -94,6 +95,7 @@ class Dataset:
         blind.labels = np.full_like(self.labels, -1)
         blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
         blind.edges_with_loops, blind.scaler = self.edges_with_loops, self.scaler  # computed once
+        blind.suitable_metric = self.suitable_metric
         return blind
 
     @cached_property
@@ -125,20 +127,14 @@ class Dataset:
         """The graph or, if it is larger than this, a part of it that keeps neighbours together."""
         if self.num_nodes <= max_nodes and self.edges.shape[1] <= max_edges:
             return self
-        labelled, size = np.flatnonzero(self.labels >= 0), (self.num_nodes,) * 2
-        adjacency = sparse.csr_array((np.ones(self.edges.shape[1], bool), self.edges), size)
-        near, _ = breadth_first_order(adjacency, labelled[0], directed=False)
-        # Some nodes of the commonest class come first, so that the part can always be split.
-        seeds = np.flatnonzero(self.labels == np.bincount(self.labels[labelled]).argmax())[:10]
-        order = np.concatenate([seeds, labelled[:50], near, np.arange(self.num_nodes)])
-        order = order[np.sort(np.unique(order, return_index=True)[1])]
-        edges = order.argsort()[self.edges]
-        edges_among_first = np.bincount(edges.max(0), minlength=self.num_nodes).cumsum()
-        count = min(max_nodes, int(np.searchsorted(edges_among_first, max_edges, side="right")))
-        nodes, edges = order[:count], edges[:, edges.max(0) < count]
+        labelled = np.flatnonzero(self.labels >= 0)
+        commonest = np.flatnonzero(self.labels == np.bincount(self.labels[labelled]).argmax())
+        first = np.concatenate([commonest[:10], labelled[:50]])  # so that the part can be split
+        nodes, edges = subgraph_around(first, self.edges, self.num_nodes, max_nodes, max_edges)
         part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
         # A node has the same input in the part as in the whole.
         part.scaler.suitable, part.scaler.columns = self.scaler.suitable, self.scaler.columns
+        part.suitable_metric = self.suitable_metric
         return part
 
     def with_dense_features(self) -> "Dataset":
@@ -193,12 +189,6 @@ def _renumbered(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
     return numbers[labels]
 
 
-def _distinct(codes: np.ndarray) -> np.ndarray:
-    """As np.unique, whose hashing takes ten times as long on millions of values."""
-    codes = np.sort(codes)
-    return codes[np.diff(codes, prepend=-1) > 0]
-
-
 def assemble(
     name: str,
     features: Features,
@@ -209,14 +199,7 @@ def assemble(
     **rest: Any,
 ) -> Dataset:
     """A Dataset from raw parts: edges lose repeats and self-loops, and go both ways by default."""
-    count = len(labels)
-    loops = edges[0] == edges[1]
-    source, target = edges[:, ~loops].astype(np.int64)
-    codes = _distinct(target * count + source)
-    cleaned = {"repeated edges": len(source) - len(codes), "self-loops": int(loops.sum())}
-    if not directed:
-        codes = _distinct(np.concatenate([codes, codes % count * count + codes // count]))
-
+    edges, cleaned = canonical_edges(edges, len(labels), directed)
     features = features.astype(np.float32)
     if (features != 0).sum() < SPARSE_BELOW * np.prod(features.shape):
         features = sparse.csr_array(features)
@@ -225,5 +208,4 @@ def assemble(
     else:
         features = features.toarray() if sparse.issparse(features) else features
         features = np.ascontiguousarray(features + np.float32(0))  # -0.0 becomes 0.0
-    edges = np.stack([codes % count, codes // count])
     return Dataset(name, features, edges, labels.astype(np.int64), cleaned=cleaned, **rest)

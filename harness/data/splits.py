@@ -19,9 +19,11 @@ def random_split(labels: np.ndarray, seed: int) -> Split:
     """Planetoid's sizes where they fit; else a fifth of each class, then a third of the rest."""
     rng = np.random.default_rng([seed, *b"split"])
     nodes = rng.permutation(np.flatnonzero(labels >= 0))
-    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
+    nodes = nodes[np.argsort(labels[nodes], kind="stable")]  # by class, and shuffled within each
     sizes = np.bincount(labels[nodes])
-    rank = np.arange(len(nodes)) - (sizes.cumsum() - sizes)[labels[nodes]]
+    starts = sizes.cumsum() - sizes
+    # For each node: its place in its class, that class's size, and how many of the class train.
+    rank = np.arange(len(nodes)) - starts[labels[nodes]]
     size = sizes[labels[nodes]]
     quota = np.clip(size // 5, 1, TRAIN_PER_CLASS)
     trains = rank < quota
@@ -35,4 +37,5 @@ def random_split(labels: np.ndarray, seed: int) -> Split:
             "each class trains on one node or more, and validation and test need one each"
         )
     cut = int(np.clip(len(rest) // 3, 1, VALIDATION_NODES))
-    return Split(*map(np.sort, (nodes[trains], rest[:cut], rest[cut : cut + TEST_NODES])))
+    train, val, test = nodes[trains], rest[:cut], rest[cut : cut + TEST_NODES]
+    return Split(np.sort(train), np.sort(val), np.sort(test))

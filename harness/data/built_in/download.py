@@ -20,7 +20,7 @@ class DownloadError(Exception):
     """Its message may be published, so it has no address: one can hold a password."""
 
 
-class _PassingError(DownloadError):
+class _TransientError(DownloadError):
     """Another try may succeed."""
 
 
@@ -51,7 +51,7 @@ def _get_with_retries(url: str, checksum: str, online: bool) -> bytes:
     for pause in PAUSES_SECONDS:
         try:
             return _get(url, checksum, online)
-        except _PassingError:
+        except _TransientError:
             time.sleep(pause)
     return _get(url, checksum, online)
 
@@ -65,11 +65,11 @@ def _get(url: str, checksum: str, online: bool) -> bytes:
         raise DownloadError(f"{failed}: {_bad_address(url)}") from None
     except OSError as error:
         never_connected = any(isinstance(reason, MaxRetryError) for reason in error.args)
-        kind = DownloadError if never_connected and not online else _PassingError
+        kind = DownloadError if never_connected and not online else _TransientError
         raise kind(f"{failed}: {_cause(error, never_connected)}") from None
     if not response.ok:
         status = response.status_code
-        kind = _PassingError if status >= 500 or status in (408, 429) else DownloadError
+        kind = _TransientError if status >= 500 or status in (408, 429) else DownloadError
         sender = "the proxy" if status == 407 else _server()
         raise kind(f"{failed}: {sender} answered with HTTP status {status}")
     if hashlib.sha256(response.content).hexdigest() == checksum:
@@ -77,7 +77,7 @@ def _get(url: str, checksum: str, online: bool) -> bytes:
     if response.content.lstrip().startswith(b"<"):
         sender = f"{_server()}, or a proxy on the way,"
         raise DownloadError(f"{failed} its SHA-256 check: {sender} sent a web page")
-    raise _PassingError(f"{failed} its SHA-256 check: {_server()} sent a cut or changed file")
+    raise _TransientError(f"{failed} its SHA-256 check: {_server()} sent a cut or changed file")
 
 
 def _server() -> str:

@@ -37,7 +37,7 @@ def graph_of_arrays(
             unused.append(f"the edge weights in {edges_key!r} of {title}")
     classes = _with_given_names(_classes(arrays, labels_key, count), arrays)
     splits = splits_of_arrays(arrays, classes.numbers) if use_split else ()
-    ids = _names(arrays, "node_names", range(count, count + 1))
+    ids = _names(arrays, "node_names", fewest=count, most=count)
     unused += [f"the array {other[:40]!r} of {title}" for other in arrays.untaken]
     return assemble(
         name,
@@ -129,12 +129,12 @@ def _with_given_names(classes: Classes, arrays: Arrays) -> Classes:
     if not classes.names or not all(name.isdecimal() for name in classes.names):
         return classes
     numbers = [int(name) for name in classes.names]
-    given = _names(arrays, "class_names", range(max(numbers) + 1, LIMITS["classes"] + 1))
+    given = _names(arrays, "class_names", fewest=max(numbers) + 1, most=LIMITS["classes"])
     return classes._replace(names=[given[number] for number in numbers]) if given else classes
 
 
-def _names(arrays: Arrays, key: str, lengths: range) -> list[str] | None:
+def _names(arrays: Arrays, key: str, fewest: int, most: int) -> list[str] | None:
     """Names change no result, so those that are pickled or do not fit are left out."""
-    if key in arrays.names and arrays.holds_text(key) and math.prod(arrays.shape(key)) in lengths:
-        return strings(arrays.take(key))
-    return None
+    if key not in arrays.names or not arrays.holds_text(key):
+        return None
+    return strings(arrays.take(key)) if fewest <= math.prod(arrays.shape(key)) <= most else None

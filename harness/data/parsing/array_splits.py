@@ -39,7 +39,7 @@ def _masks_of_words(arrays: Arrays, key: str, count: int) -> Masks:
 def _masks_of_parts(arrays: Arrays, count: int) -> Masks:
     """An array of several splits gives a numbered mask for each."""
     parts = {key: _part(arrays, key) for key in arrays.names if given_split.part_named(key)}
-    numbered = [part for part in parts.values() if part.ndim == 2 and not _are_masks(part, count)]
+    indexes = [part for part in parts.values() if part.ndim == 2 and not _are_masks(part, count)]
     masks = {}
     for key, part in parts.items():
         if part.ndim == 1:
@@ -48,7 +48,7 @@ def _masks_of_parts(arrays: Arrays, count: int) -> Masks:
         if part.shape == (count, count):
             problem = f"{key} is square, so its rows or its columns could be the splits"
             raise arrays.error(f"{problem}; give each as {key}_0, {key}_1 and so on")
-        axis = 1 - part.shape.index(count) if _are_masks(part, count) else _splits_axis(numbered)
+        axis = 1 - part.shape.index(count) if _are_masks(part, count) else _splits_axis(indexes)
         check_limit(arrays.origin, "splits", part.shape[axis])
         check_limit(arrays.origin, "mask values", part.shape[axis] * count)
         for number, row in enumerate(np.moveaxis(part, axis, 0)):
@@ -69,10 +69,12 @@ def _are_masks(part: np.ndarray, count: int) -> bool:
     return count in part.shape
 
 
-def _splits_axis(numbered: list[np.ndarray]) -> int:
+def _splits_axis(indexes: list[np.ndarray]) -> int:
     """Of matrices of node numbers: the axis on which they agree, or else the shorter one."""
-    rows, columns = ({part.shape[axis] for part in numbered} for axis in (0, 1))
-    return 0 if (len(rows), max(rows)) <= (len(columns), max(columns)) else 1
+    heights, widths = ({part.shape[axis] for part in indexes} for axis in (0, 1))
+    if len(heights) != len(widths):
+        return 0 if len(heights) < len(widths) else 1
+    return 0 if max(heights) <= max(widths) else 1
 
 
 def _mask(arrays: Arrays, key: str, part: np.ndarray, count: int) -> np.ndarray:

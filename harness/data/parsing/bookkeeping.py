@@ -64,6 +64,7 @@ def total_rows(
         named = bool(TOTAL.fullmatch(ids[row]))
         classless = labels[row] not in classes or labels[row].lower() in MISSING
         adds_up = values[row].any() and np.allclose(values[row], sums - values[row], rtol=0.01)
-        return named + classless + bool(adds_up and (named or len(ids) >= ENOUGH_ROWS))
+        is_no_chance = named or len(ids) >= ENOUGH_ROWS
+        return [named, classless, bool(adds_up and is_no_chance)].count(True)
 
     return [row for row in suspects if signs(row) >= 2]
