@@ -131,7 +131,7 @@ def test_the_loop_equals_stock_pyg_with_torchs_adam():
 
 def test_test_labels_do_not_touch_the_chosen_weights():
     cora = bundled_cora()
-    cora.fixed_split = cora.split(0)
+    cora.fixed_splits = (cora.split(0),)
     labels, test = cora.labels.copy(), cora.split(0).test
     labels[test] = np.random.default_rng(0).permutation(labels[test])
     graphs = cora, replace(cora, labels=labels)

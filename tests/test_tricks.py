@@ -93,7 +93,7 @@ def test_any_architecture(name, keys):
 
 @pytest.mark.parametrize("recipe", [settings(norm="batch"), settings("global"), settings("gcn")])
 def test_a_receptive_field_is_not_taken_where_it_would_be_wrong(recipe):
-    impl = load_layer("dense" if recipe.attention == "global" else "pyg")
+    impl = load_layer("dense" if recipe.attention == "global" else "fused")
     plain, cut = (plain_trainer(impl, toy(), recipe, 0, torch.float64) for _ in range(2))
     assert not receptive_fields.applies(impl, plain)
     assert abs(receptive_fields.apply(impl, cut).epoch()[1] - plain.epoch()[1]) > 1e-6
