@@ -91,12 +91,13 @@ def test_any_architecture(name, keys):
     assert_exact(load_layer(name), settings(layers=3, hidden_heads=4, hidden_features=5, **keys))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # a cut leaves GCN with degrees of zero
 @pytest.mark.parametrize("recipe", [settings(norm="batch"), settings("global"), settings("gcn")])
 def test_a_receptive_field_is_not_taken_where_it_would_be_wrong(recipe):
     impl = load_layer("dense" if recipe.attention == "global" else "fused")
     plain, cut = (plain_trainer(impl, toy(), recipe, 0, torch.float64) for _ in range(2))
     assert not receptive_fields.applies(impl, plain)
-    assert abs(receptive_fields.apply(impl, cut).epoch()[1] - plain.epoch()[1]) > 1e-6
+    assert receptive_fields.apply(impl, cut).epoch()[1] != pytest.approx(plain.epoch()[1], abs=1e-6)
 
 
 def test_chunks_are_small_and_keep_no_copies_of_sparse_features():
