@@ -2,65 +2,73 @@
 
 from typing import Annotated
 
-from typer import Context, Option
+from pydantic import Field
+from typer import Option
 
 from harness import cli
-from harness.adapters.specs import check_spec
+from harness.console import say
 from harness.errors import InputError
+from harness.frontend import shared_options as shared
+from harness.study.enums import Status
+from harness.study.spec import TIMEOUT
 
 
-def attention(
-    context: Context,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Which run to look at.")] = 0,
-    node: Annotated[str | None, Option(metavar="ID", help="Whose neighbourhood to plot.")] = None,
-    impl: Annotated[str, Option(metavar="NAME", help="Which layer to train.")] = "fused",
-    recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="How to train.")] = "paper",
-    dataset: cli.Data = "cora",
-    split: cli.Split = None,
-    directed: cli.Directed = False,
-    changes: cli.Changes = None,
-    name: cli.Name = None,
-    data_dir: cli.DataDir = None,
-) -> int:
+class AttentionOptions(shared.StudyOptions):
     """Train one run, which is the same as that seed in any study, and export its attention."""
-    spec = check_spec(impl)
 
-    from harness import naming
-    from harness.conduct import Setting, summarise
-    from harness.console import say
-    from harness.reporting import attention_page, writer
-    from harness.study import jobs
-    from harness.study.pool import Pool
-    from harness.training.evaluate import majority
+    verb = "attention"
+    seed: Annotated[int, Field(ge=0), Option(metavar="N", help="Which run to look at.")] = 0
+    node: Annotated[str | None, Option(metavar="ID", help="Whose neighbourhood to plot.")] = None
+    impl: Annotated[shared.Layer, Option(metavar="NAME", help="Which layer to train.")] = "fused"
+    recipe: Annotated[
+        shared.RecipeSource, Option(metavar="NAME|FILE.toml", help="How to train.")
+    ] = "paper"
+    dataset: shared.DataSource = "cora"
+    directed: shared.Directed = False
 
-    setting = Setting("attention", context)
-    (chosen,) = setting.recipes([recipe])
-    if not (operator := chosen.settings.operator).has_attention:
-        raise InputError(f"{operator.name} has no attention weights per edge")
-    data = setting.load([spec])
-    ids = data.ids or [str(number) for number in range(data.num_nodes)]
-    if node is not None and node not in ids:
-        raise InputError(f"there is no node {node!r}; the ids run from {ids[0]!r} to {ids[-1]!r}")
-    study = setting.study_name(chosen.name, *chosen.changes, "attention", str(seed))
-    author = naming.author("attention", setting.command(), data.fingerprint, [chosen])
-    folder = naming.claim(study, author, chosen=name is not None)
+    def execute(self) -> int:
+        """It stores no results, so it is one job and no study."""
+        from harness.frontend import launch, naming
+        from harness.reporting import attention_page, writer
+        from harness.study import jobs
+        from harness.study.pool import Pool
+        from harness.study.processes import shared_imports, warm_up
+        from harness.training.evaluate import majority
 
-    with Pool(1, jobs.Shared(data, timeout=cli.TIMEOUT)) as pool:
-        outcome = pool.submit(jobs.attention, spec, chosen.settings, seed).result()
-    if outcome.status == "refused":
-        raise InputError(outcome.detail)
-    if outcome.status != "ok":
-        say(f"The run failed ({outcome.status}): {outcome.detail}.")
-        return 1
-    title = f"Attention on {data.name}: recipe {chosen.label}, seed {seed}"
-    accuracy, val_loss, edges, layers = outcome.value
-    page, tables = attention_page.build(title, ids, node, accuracy, edges, layers)
-    facts = data.facts() | {"majority": majority(data)}
-    page = attention_page.with_baseline(page, facts, chosen, accuracy, val_loss)
-    files = writer.render("attention", page, command=author.command, notice=setting.notice)
-    summarise(page.answers, [], folder.write(files | tables))
-    return 0
+        data = self.load(self.dataset, self.directed)
+        (recipe,) = self.recipes([self.recipe], data)
+        if not (operator := recipe.settings.operator).has_attention:
+            raise InputError(f"{operator.name} has no attention weights per edge")
+        warm_up(shared_imports([self.impl], "cpu"))
+        dataset, node, seed = data.dataset, self.node, self.seed
+        ids = dataset.ids or [str(number) for number in range(dataset.num_nodes)]
+        if node is not None and node not in ids:
+            raise InputError(
+                f"there is no node {node!r}; the ids run from {ids[0]!r} to {ids[-1]!r}"
+            )
+        name_parts = [recipe.name, *recipe.changes, "attention", str(seed)]
+        identity = self.identity([data], [recipe], name_parts, [self.recipe])
+        folder = naming.claim(identity)
 
+        with Pool(1, jobs.Shared(dataset, timeout=TIMEOUT)) as pool:
+            outcome = pool.submit(jobs.attention, self.impl, recipe.settings, seed).result()
+        if outcome.status is Status.refused:
+            raise InputError(outcome.detail)
+        if not outcome.ok:
+            say(f"The run failed ({outcome.status}): {outcome.detail}.")
+            return 1
+
+        title = f"Attention on {dataset.name}: recipe {recipe.label}, seed {seed}"
+        accuracy, val_loss, edges, layers = outcome.value
+        page, tables = attention_page.build(title, ids, node, accuracy, edges, layers)
+        facts = dataset.facts() | {"majority": majority(dataset)}
+        page = attention_page.with_baseline(page, facts, recipe, accuracy, val_loss)
+        files = writer.render("attention", page, command=identity.command, notice=identity.notice)
+        launch.summarise(page.answers, [], folder.write(files | tables))
+        return 0
+
+
+attention = cli.command(AttentionOptions)
 
 if __name__ == "__main__":
     cli.main(attention)

@@ -1,90 +1,70 @@
-"""What the commands share: their options and their exit status. It imports nothing heavy."""
+"""The command line: options from a model, and exit statuses. It imports nothing heavy."""
 
+import inspect
 import os
 import signal
 import sys
-from collections.abc import Callable
-from enum import StrEnum
+from collections.abc import Callable, Mapping
 from functools import wraps
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
-from typer import Option
+from pydantic.fields import FieldInfo
 from typer.core import TyperCommand, TyperOption
+from typer.models import OptionInfo
 
 from harness.errors import HarnessError, InputError
+from harness.frontend import options
+
+T = TypeVar("T")
+Command = Callable[..., int | None]  # typer reads its signature; it returns the exit status
+HELP = {"help_option_names": ["-h", "--help"]}
 
 
-class SplitName(StrEnum):
-    public = "public"
-    random = "random"
+def _callback(rule: Callable[[T], T]) -> Callable[[T], T]:
+    """One of the options' rules, for a command that is a plain function."""
+
+    def apply(value: T) -> T:
+        try:
+            return rule(value)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return apply
 
 
-def positive(value: float) -> float:
-    if not 0 < value <= 1e6:
-        raise typer.BadParameter("it must be above 0 and at most 1,000,000")
-    return value
-
-
-def _device(value: str) -> str:
-    kind, colon, number = value.lower().partition(":")
-    if value.lower() != "cpu" and not (kind == "cuda" and (number.isdigit() or not colon)):
-        raise typer.BadParameter("use cpu, cuda or cuda:N")
-    return value.lower()
-
-
-Seeds = Annotated[int, Option(min=1, max=100_000, metavar="N", help="Train seeds 0 to N - 1.")]
-Data = Annotated[
-    str, Option(metavar="NAME|PATH", help="cora, citeseer, pubmed, or your own graph.")
-]
-Split = Annotated[
-    SplitName | None,
-    Option(
-        case_sensitive=False,
-        help="By default the data's own split, or random ones if there is none.",
-    ),
-]
-Directed = Annotated[
-    bool, Option("--directed", help="Keep the direction of your own graph's edges.")
-]
-DataDir = Annotated[
-    Path | None,
-    Option(
-        envvar="GAT_BENCH_DATA",
-        metavar="DIR",
-        help="The Planetoid files: a flat folder or a PyG root.",
-    ),
-]
-Changes = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key. Repeatable.")
-]
-Name = Annotated[
-    str | None,
-    Option("--name", metavar="NAME", help="The study's folder in results/ and reports/."),
-]
-Jobs = Annotated[
-    int | None,
-    Option(
-        min=1,
-        max=1024,
-        metavar="N",
-        help="Worker processes. By default, as many as cores and memory allow.",
-    ),
-]
+positive = _callback(options.positive)
 Device = Annotated[
-    str, Option("--device", metavar="DEVICE", callback=_device, help="cpu, cuda or cuda:N.")
+    str,
+    typer.Option(
+        "--device",
+        metavar="DEVICE",
+        callback=_callback(options.device_name),
+        help="cpu, cuda or cuda:N.",
+    ),
 ]
-Timeout = Annotated[
-    float, Option(metavar="SECONDS", callback=positive, help="Give up on a run after this long.")
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
-]
-Retime = Annotated[
-    bool, Option("--retime", help="Measure timing again, and keep the stored training runs.")
-]
-TIMEOUT = 4 * 3600
+
+
+def command(model: type[options.Options]) -> Command:
+    """The command whose options are the fields of `model`, and whose help is its docstring."""
+
+    def from_options(**given: Any) -> int:
+        return model.parse(given).execute()
+
+    parameters = [_parameter(name, field) for name, field in model.fields().items()]
+    from_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    from_options.__doc__ = model.__doc__
+    return from_options
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    (option,) = (mark for mark in field.metadata if isinstance(mark, OptionInfo))
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if field.is_required() else field.default,
+        annotation=Annotated[field.annotation, option],
+    )
 
 
 class _Command(TyperCommand):
@@ -106,13 +86,34 @@ class _Command(TyperCommand):
         return rest
 
 
-def main(command: Callable[..., int | None]) -> None:
-    """Exit with 0 if all is well, 1 if a check or run failed, and 2 if it could not be done."""
+def main(command: Command) -> None:
+    app = _app()
+    app.command(cls=_Command, context_settings=HELP)(_guarded(command))
+    app()
+
+
+def main_of_verbs(commands: Mapping[str, Command], about: str) -> None:
+    app = _app()
+    app.callback(help=about, no_args_is_help=True, context_settings=HELP)(lambda: None)
+    for verb, command in commands.items():
+        app.command(verb, cls=_Command, short_help=inspect.getdoc(command))(_guarded(command))
+    app()
+
+
+def _app() -> typer.Typer:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _guarded(command: Command) -> Command:
+    """It exits with 0 if all is well, 1 if a check or run failed, and 2 if it could not be done."""
 
     @wraps(command)
-    def guarded(**options: Any) -> None:
+    def guarded(**given: Any) -> None:
         try:
-            sys.exit(command(**options))
+            sys.exit(command(**given))
         except (InputError, HarnessError) as error:
             _leave(2, f"Error: {error}")
         except MemoryError:
@@ -132,14 +133,9 @@ def main(command: Callable[..., int | None]) -> None:
                 f"Error: {error.strerror or error}{place}. What was stored before is intact.",
             )
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command(cls=_Command, context_settings={"help_option_names": ["-h", "--help"]})(guarded)
-    app()
+    return guarded
 
 
-def _leave(status: int, message: str) -> None:
+def _leave(status: int, message: str) -> NoReturn:
     print(message, file=sys.stderr)
     sys.exit(status)

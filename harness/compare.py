@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from harness import cli
+from harness.errors import InputError, suggest
+from harness.study.enums import Stage
 
 
 def compare(
@@ -22,15 +24,13 @@ def compare(
     ] = None,
 ) -> int:
     """Did a change do harm? Exit with 1 on a regression, or if one cannot be ruled out."""
-    from harness.errors import InputError, suggest
     from harness.reporting.comparison import Comparison
-    from harness.study.request import STAGES
     from harness.study.store import Store
 
-    stages = [stage.lower() for stage in only or STAGES]
+    stages = [stage.lower() for stage in only or Stage]
     for stage in stages:
-        if stage not in STAGES:
-            raise InputError(f"--only: there is no stage {stage!r}; {suggest(stage, STAGES)}")
+        if stage not in list(Stage):
+            raise InputError(f"--only: there is no stage {stage!r}; {suggest(stage, Stage)}")
     comparison = Comparison(
         Store.named(before).load(), Store.named(after).load(), max_drop, max_slowdown, stages
     )

@@ -12,7 +12,7 @@ _NO_MEMORY = re.compile(
 _NO_RESOURCES = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO}
 
 
-class InputError(Exception):
+class InputError(ValueError):
     """Something the user gave cannot be used. Commands print the message and exit with 2."""
 
 

@@ -3,78 +3,98 @@
 from contextlib import suppress
 from typing import Annotated
 
-from typer import Context, Option
+from pydantic import BeforeValidator
+from typer import Option
 
 from harness import cli
-from harness.adapters.specs import check_spec
+from harness.console import say
 from harness.errors import InputError
+from harness.frontend import shared_options as shared
+from harness.frontend.options import Spelled
+from harness.study.enums import Role
+from harness.study.spec import ArmSpec, StudySpec
+from harness.training.recipe import Recipe, spell
 from impls import BUILT_IN
 
 # These make sense only together: "never" with the paper's cap would train for 100,000 epochs.
-TOGETHER = (("stop_on", "patience", "max_epochs"), ("layers", "hidden_heads", "hidden_features"))
+STOPPING = ("stop_on", "patience", "max_epochs")
+# So do these, where the number of layers differs and a recipe lists a value for each.
+DEPTH = ("layers", "hidden_heads", "hidden_features")
 
 
-def explain(
-    context: Context,
-    recipe: Annotated[str, Option(metavar="NAME|FILE.toml", help="The recipe to explain.")],
-    against: Annotated[
-        str, Option(metavar="NAME|FILE.toml", help="The recipe to compare it with.")
-    ] = "paper",
-    seeds: cli.Seeds = 30,
-    impl: Annotated[
-        str | None, Option(metavar="NAME", help="By default the fastest that can run each recipe.")
-    ] = None,
-    dataset: cli.Data = "cora",
-    split: cli.Split = None,
-    directed: cli.Directed = False,
-    changes: cli.Changes = None,
-    name: cli.Name = None,
-    jobs: cli.Jobs = None,
-    data_dir: cli.DataDir = None,
-    device: cli.Device = "cpu",
-    timeout: cli.Timeout = cli.TIMEOUT,
-    scheduler: cli.Scheduler = None,
-) -> int:
+class ExplainOptions(shared.StudyOptions, shared.WorkerOptions):
     """Measure what each difference between two recipes is worth. --set changes both."""
-    named = [check_spec(impl)] if impl else []
 
-    from harness.conduct import Setting, conduct
-    from harness.console import say
-    from harness.study.request import Wanted
-    from harness.training.recipe import spell
+    verb = "explain"
+    recipe: Annotated[
+        shared.RecipeSource, Option(metavar="NAME|FILE.toml", help="The recipe to explain.")
+    ]
+    against: Annotated[
+        shared.RecipeSource,
+        Spelled.always,
+        Option(metavar="NAME|FILE.toml", help="The recipe to compare it with."),
+    ] = "paper"
+    seeds: shared.Seeds = 30
+    impl: Annotated[
+        str | None,
+        BeforeValidator(shared.layer_spec),
+        Spelled.as_layer,
+        Option(metavar="NAME", help="By default the fastest that can run each recipe."),
+    ] = None
+    dataset: shared.DataSource = "cora"
+    directed: shared.Directed = False
 
-    setting = Setting("explain", context)
-    chosen = setting.recipes([recipe, against])  # only one, if it is named twice
-    first, second = chosen[0], chosen[-1]
+    def spec(self) -> StudySpec:
+        sources = [self.recipe, self.against]
+        data = self.load(self.dataset, self.directed)
+        recipes = self.recipes(sources, data)  # only one, if it is named twice
+        first, second = recipes[0], recipes[-1]
+        if first.settings == second.settings:
+            raise InputError(
+                f"{self.recipe} and {self.against} have the same settings, "
+                "so there is no gap to explain"
+            )
+        named = [self.impl] if self.impl else []
+
+        def arm(recipe: Recipe, role: Role, factor: list[str]) -> ArmSpec:
+            impls = named or BUILT_IN
+            return ArmSpec(recipe, impls, role=role, factor=factor, train_fastest_only=True)
+
+        arms = [arm(first, Role.recipe, []), arm(second, Role.against, [])]
+        ours, theirs = first.settings.model_dump(), second.settings.model_dump()
+        for factor in _factors(first, second):
+            for key in factor:
+                values = spell(ours[key]), spell(theirs[key])
+                say(f"{key}: {values[0]} in {first.name}, {values[1]} in {second.name}")
+            for role, base, other in ((Role.forward, first, theirs), (Role.backward, second, ours)):
+                with suppress(InputError):  # no valid recipe: the report shows this end as not run
+                    arms.append(arm(base.changed({k: other[k] for k in factor}), role, factor))
+        name_parts = [first.name, "against", second.name, *first.changes]
+        return StudySpec(
+            self.identity([data], recipes, name_parts, sources),
+            [data.dataset],
+            arms,
+            seeds=self.seeds,
+            required=named,
+            directed=self.directed,
+            resources=self.resources,
+        )
+
+
+def _factors(first: Recipe, second: Recipe) -> list[list[str]]:
+    """The keys that differ, in groups that are changed together."""
     ours, theirs = first.settings.model_dump(), second.settings.model_dump()
     differing = [key for key in ours if ours[key] != theirs[key]]
-    if not differing:
-        raise InputError(
-            f"{recipe} and {against} have the same settings, so there is no gap to explain"
-        )
-    setting.load(named or BUILT_IN)
-
     listed = any(isinstance(value, list) for value in [*ours.values(), *theirs.values()])
-    groups = TOGETHER if listed and "layers" in differing else TOGETHER[:1]
+    groups = [STOPPING, DEPTH] if listed and "layers" in differing else [STOPPING]
     factors: dict[tuple[str, ...], list[str]] = {}
     for key in differing:
-        say(f"{key}: {spell(ours[key])} in {first.name}, {spell(theirs[key])} in {second.name}")
-        factor = next((group for group in groups if key in group), (key,))
-        factors.setdefault(factor, []).append(key)
+        group = next((group for group in groups if key in group), (key,))
+        factors.setdefault(group, []).append(key)
+    return list(factors.values())
 
-    arms = {"recipe": first, "against": second}
-    for keys in factors.values():
-        for end, base, values in (("forward", first, theirs), ("backward", second, ours)):
-            with suppress(InputError):  # no valid recipe: the report shows this end as not run
-                arms[f"{end}:{', '.join(keys)}"] = base.changed({key: values[key] for key in keys})
-    wanted = [
-        Wanted(arm, named or list(BUILT_IN), role, train_fastest_only=True)
-        for role, arm in arms.items()
-    ]
-    return conduct(
-        setting.request(wanted, first.name, "against", second.name, *first.changes, named=named)
-    )
 
+explain = cli.command(ExplainOptions)
 
 if __name__ == "__main__":
     cli.main(explain)

@@ -1,37 +1,36 @@
 """python -m harness.faults"""
 
-from typer import Context
-
 from harness import cli
 from harness.adapters.specs import FAULT_PREFIX
+from harness.frontend import shared_options as shared
+from harness.study.spec import ArmSpec, StudySpec
 
 
-def faults(
-    context: Context,
-    seeds: cli.Seeds = 20,
-    dataset: cli.Data = "cora",
-    split: cli.Split = None,
-    directed: cli.Directed = False,
-    changes: cli.Changes = None,
-    name: cli.Name = None,
-    jobs: cli.Jobs = None,
-    data_dir: cli.DataDir = None,
-    timeout: cli.Timeout = cli.TIMEOUT,
-    scheduler: cli.Scheduler = None,
-) -> int:
+class FaultsOptions(shared.StudyOptions, shared.WorkerOptions):
     """Measure what each known fault does to accuracy, paired with a right layer."""
-    from harness.conduct import Setting, conduct
-    from harness.study.request import Wanted
 
-    setting = Setting("faults", context)
-    (recipe,) = setting.recipes(["paper"])
-    setting.load()
+    verb = "faults"
+    seeds: shared.Seeds = 20
+    dataset: shared.DataSource = "cora"
+    directed: shared.Directed = False
 
-    from harness.agreement.faults import FAULTS
+    def spec(self) -> StudySpec:
+        data = self.load(self.dataset, self.directed)
+        (recipe,) = self.recipes(["paper"], data)
 
-    wanted = Wanted(recipe, ["fused", *(FAULT_PREFIX + fault for fault in FAULTS)])
-    return conduct(setting.request([wanted], "faults", *recipe.changes))
+        from harness.agreement.faults import FAULTS
 
+        return StudySpec(
+            self.identity([data], [recipe], ["faults", *recipe.changes]),
+            [data.dataset],
+            [ArmSpec(recipe, ["fused", *(FAULT_PREFIX + fault for fault in FAULTS)])],
+            seeds=self.seeds,
+            directed=self.directed,
+            resources=self.resources,
+        )
+
+
+faults = cli.command(FaultsOptions)
 
 if __name__ == "__main__":
     cli.main(faults)

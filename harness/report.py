@@ -9,7 +9,7 @@ from harness import cli
 
 def report(name: Annotated[str, Argument(metavar="NAME", help="A study in results/.")]) -> None:
     """Rebuild a study's report from its stored results."""
-    from harness.conduct import publish
+    from harness.frontend.launch import publish
     from harness.study.store import Store
 
     store = Store.named(name)

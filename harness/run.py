@@ -1,20 +1,21 @@
 """python -m harness.run"""
 
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
-from typer import Context, Option
+from pydantic import AfterValidator, BeforeValidator, model_validator
+from typer import Option
 
 from harness import cli
-from harness.adapters.specs import check_spec
 from harness.errors import InputError
+from harness.frontend import shared_options as shared
+from harness.frontend.options import lower_case, positive, repeatable
+from harness.study.enums import Role, Stage
+from harness.study.spec import ArmSpec, StudySpec
+from harness.training.figures import parse_claim
+from harness.training.recipe import PUBLISHED
 from impls import BUILT_IN
-
-
-class Stage(StrEnum):
-    agreement = "agreement"
-    accuracy = "accuracy"
-    timing = "timing"
 
 
 class Train(StrEnum):
@@ -22,73 +23,102 @@ class Train(StrEnum):
     fastest = "fastest"
 
 
-def run(
-    context: Context,
-    seeds: cli.Seeds = 10,
+def _claim_as_text(given: str | Sequence[float]) -> str:
+    figure = parse_claim(given)
+    return f"{figure.mean},{figure.sd},{figure.runs}"
+
+
+class RunOptions(shared.StudyOptions, shared.WorkerOptions):
+    """Check GAT layers against an oracle, train them over many seeds, time them, and report."""
+
+    verb = "run"
+    seeds: shared.Seeds = 10
     impl: Annotated[
-        list[str] | None,
+        shared.Layers,
         Option(
             metavar="NAME",
-            help=f"{', '.join(BUILT_IN)} (by default all), FILE.py:FUNCTION or "
-            "package.module:FUNCTION. Repeatable.",
+            help=f"{', '.join(BUILT_IN)} (by default all), or your class or function as "
+            "FILE.py:NAME or package.module:NAME. Repeatable.",
         ),
-    ] = None,
-    dataset: cli.Data = "cora",
-    split: cli.Split = None,
-    directed: cli.Directed = False,
+    ] = []
+    dataset: shared.DataSource = "cora"
+    directed: shared.Directed = False
     recipe: Annotated[
-        list[str] | None,
+        shared.RecipeSources,
         Option(metavar="NAME|FILE.toml", help="How to train; by default paper. Repeatable."),
-    ] = None,
-    changes: cli.Changes = None,
+    ] = []
     only: Annotated[
-        list[Stage] | None,
+        list[Stage],
+        repeatable(lower_case),
         Option(
             case_sensitive=False, metavar="STAGE", help="agreement, accuracy or timing. Repeatable."
         ),
-    ] = None,
+    ] = []
     train: Annotated[
         Train,
+        BeforeValidator(lower_case),
         Option(
             case_sensitive=False,
             help="Train every layer, or only the fastest that can run each recipe.",
         ),
-    ] = Train.all,
+    ] = Train.all
     margin: Annotated[
         float,
-        Option(
-            metavar="POINTS", callback=cli.positive, help="How near the paper counts as reproduced."
-        ),
-    ] = 1.0,
-    retime: cli.Retime = False,
-    name: cli.Name = None,
-    jobs: cli.Jobs = None,
-    data_dir: cli.DataDir = None,
-    device: cli.Device = "cpu",
-    timeout: cli.Timeout = cli.TIMEOUT,
-    scheduler: cli.Scheduler = None,
-) -> int:
-    """Check GAT layers against an oracle, train them over many seeds, time them, and report."""
-    named = list(dict.fromkeys(map(check_spec, impl or [])))
-    if retime and only and Stage.timing not in only:
-        raise InputError("--retime measures timing, which --only leaves out; add --only timing")
+        AfterValidator(positive),
+        Option(metavar="POINTS", help="How near the paper counts as reproduced."),
+    ] = 1.0
+    metric: shared.MetricName = None
+    claim: Annotated[
+        str | None,
+        BeforeValidator(_claim_as_text),
+        Option(metavar="MEAN,SD,RUNS", help="Give a verdict against this figure."),
+    ] = None
+    retime: shared.Retime = False
 
-    from harness.conduct import Setting, conduct
-    from harness.study.request import Wanted
-    from harness.training.recipe import PUBLISHED
+    @model_validator(mode="after")
+    def _retime_needs_timing(self) -> Self:
+        if self.retime and Stage.timing not in self.stages:
+            raise InputError("--retime measures timing, which --only leaves out; add --only timing")
+        return self
 
-    setting = Setting("run", context)
-    recipes = setting.recipes(recipe or ["paper"])
-    data = setting.load(named or BUILT_IN)
-    wanted = [
-        Wanted(r, named or list(BUILT_IN), train_fastest_only=train == "fastest") for r in recipes
-    ]
-    if (data.name, data.split_name) == ("cora", "public") and not (impl or recipe or changes):
-        wanted += [Wanted(r, ["fused"], "published") for r in setting.recipes(PUBLISHED)]
-    stages = tuple(str(stage) for stage in Stage if stage in (only or Stage))
-    parts = [*(r.name for r in recipes), *recipes[0].changes]
-    return conduct(setting.request(wanted, *parts, stages=stages, named=named))
+    @property
+    def stages(self) -> list[Stage]:
+        return [stage for stage in Stage if stage in self.only or not self.only]
 
+    @property
+    def changes(self) -> list[str]:
+        return [*self.set, f"metric={self.metric}"] if self.metric else self.set
+
+    def spec(self) -> StudySpec:
+        named = list(dict.fromkeys(self.impl))
+        data = self.load(self.dataset, self.directed)
+        recipes = self.recipes(self.recipe or ["paper"], data)
+        fastest = self.train is Train.fastest
+        arms = [
+            ArmSpec(recipe, named or BUILT_IN, checked=True, timed=True, train_fastest_only=fastest)
+            for recipe in recipes
+        ]
+        is_public_cora = (data.dataset.name, data.dataset.split_name) == ("cora", "public")
+        if is_public_cora and not (self.impl or self.recipe or self.changes):
+            published = self.recipes(PUBLISHED, data)
+            arms += [ArmSpec(recipe, ["fused"], role=Role.published) for recipe in published]
+        name_parts = [*(recipe.name for recipe in recipes), *recipes[0].changes]
+        return StudySpec(
+            self.identity([data], recipes, name_parts, self.recipe),
+            [data.dataset],
+            arms,
+            seeds=self.seeds,
+            stages=self.stages,
+            required=named,
+            retime=self.retime,
+            claim=parse_claim(self.claim) if self.claim else None,
+            margin=self.margin,
+            directed=self.directed,
+            resources=self.resources,
+        )
+
+
+run = cli.command(RunOptions)
 
 if __name__ == "__main__":
     cli.main(run)

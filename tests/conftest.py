@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from harness.data.dataset import assemble
+from harness.data.finding import levels
 from harness.data.load import load_dataset
 from harness.training.recipe import load_recipe
 
@@ -79,9 +80,10 @@ def no_downloads():
 @pytest.fixture(scope="session")
 def planetoid():
     folder = Path(os.environ.get("GAT_BENCH_DATA") or SHARED / "planetoid")
-    if not (folder / "ind.cora.graph").exists():
-        pytest.skip("no Planetoid files: set GAT_BENCH_DATA to a flat folder of them")
-    return folder
+    for files in levels(folder, "ind.cora.graph") if folder.is_dir() else ():
+        if files:
+            return files[0].parent
+    pytest.skip("no Planetoid files: set GAT_BENCH_DATA to a folder with them")
 
 
 @pytest.fixture(scope="session")

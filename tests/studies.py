@@ -4,9 +4,9 @@ from pathlib import Path
 
 from conftest import ROOT, toy
 
-from harness.study.processes import warm_up
-from harness.study.request import Request, Wanted
+from harness.study.enums import Stage
 from harness.study.runner import run_study
+from harness.study.spec import ArmSpec, Identity, Resources, StudySpec
 from harness.study.store import Store
 from harness.timing.plan import Case, Plan
 from harness.training.recipe import load_recipe
@@ -30,31 +30,34 @@ def write(file, text):
     Path(file).write_text(text)
 
 
-def study(*specs, stages=("accuracy",), seeds=1, fastest=False, **options):
-    """Run the study "s" in the working folder, and give its results."""
-    warm_up(["torch", "numba"])
-    wanted = [Wanted(recipe(), list(specs), train_fastest_only=fastest)]
-    options = {"kind": "run", "jobs": 1} | options
-    request = Request(
-        "s",
-        command="",
-        dataset=toy(),
-        notice=None,
-        wanted=wanted,
-        seeds=seeds,
-        stages=stages,
-        **options,
+def study(*specs, stages=("accuracy",), seeds=1, fastest=False, plans=None, retime=False, **where):
+    """Run the study "s" of these layers in the working folder, and give its results."""
+    arms = [ArmSpec(recipe(), specs, checked=True, timed=not plans, train_fastest_only=fastest)]
+    return results_of(
+        StudySpec(
+            Identity("s", "run"),
+            [toy()],
+            arms,
+            seeds=seeds,
+            stages=[Stage(stage) for stage in stages],
+            timing_plans=plans or {},
+            retime=retime,
+            resources=Resources(**{"jobs": 1} | where),
+        )
     )
+
+
+def results_of(spec):
     store = Store("s")
     with store.locked(print):
-        run_study(request, store)
+        run_study(spec, store)
     return store.load()
 
 
 def timed(*specs, **options):
     """The record of two rounds of each layer's step."""
     plan = Plan(cases=[Case(spec, "step") for spec in specs], settings=recipe().settings, rounds=2)
-    results = study(*specs, kind="benchmark", stages=("timing",), plans={"t": plan}, **options)
+    results = study(*specs, stages=("timing",), plans={"t": plan}, **options)
     return results.timings[results.study.timing_keys["t"]]
 
 

@@ -40,6 +40,9 @@ def test_a_format_1_study_opens_whole_and_gives_a_report(name, tmp_path):
         for record in stored:
             if scores := record.get("scores"):
                 scores["val_scores"] = scores.pop("val_accuracy")
+            for arm in record.get("arms", []):
+                arm["role"], colon, factor = arm["role"].partition(":")
+                arm["factor"] = factor.split(", ") if colon else []
         assert holds(now, stored)
     assert writer.build(results)[1]["README.md"].startswith(b"# ")
 

@@ -15,8 +15,10 @@ from pathlib import Path
 import pytest
 from conftest import EXAMPLE_GRAPH, ROOT
 
-from harness import cli, conduct
+from harness import cli
+from harness.data import load
 from harness.errors import HarnessError
+from harness.frontend import launch
 from harness.study.records import Arm, Study
 from harness.study.store import Store
 
@@ -28,16 +30,15 @@ class Commands:
 
     def __init__(self, monkeypatch, capsys):
         self.monkeypatch, self.capsys = monkeypatch, capsys
-        self.requests, self.mishap = [], None
-        monkeypatch.setattr(conduct, "run_study", self.run_study)
-        monkeypatch.setattr(conduct, "warm_up", lambda *_: None)
+        self.specs, self.mishap = [], None
+        monkeypatch.setattr(launch, "run_study", self.run_study)
         monkeypatch.setattr(signal, "signal", lambda *_: None)
 
-    def run_study(self, request, store):
-        self.requests.append(request)
-        arms = [Arm(impl=s, recipe=w.recipe, role=w.role) for w in request.wanted for s in w.specs]
-        fields = {key: getattr(request, key) for key in ("name", "kind", "command", "seeds")}
-        store.save(Study(**fields, data=request.dataset.facts(), arms=arms))
+    def run_study(self, spec, store):
+        self.specs.append(spec)
+        arms = [Arm(impl=i, recipe=a.recipe, role=a.role) for a in spec.arms for i in a.impls]
+        fields = {k: getattr(spec.identity, k) for k in ("name", "kind", "command", "subject")}
+        store.save(Study(**fields, seeds=spec.seeds, data=spec.datasets[0].facts(), arms=arms))
         if self.mishap:
             raise self.mishap
 
@@ -53,9 +54,9 @@ class Commands:
         return Path(self("run", *arguments).splitlines()[-1]).parent.name
 
     def refuses(self, *arguments):
-        before, trained = contents(), len(self.requests)
+        before, trained = contents(), len(self.specs)
         output = self(*arguments, status=2)
-        assert (contents(), len(self.requests)) == (before, trained)
+        assert (contents(), len(self.specs)) == (before, trained)
         return output
 
 
@@ -112,7 +113,7 @@ def test_a_folder_named_cora_is_not_cora(command, tmp_path):
     own = command.name("--dataset", graph(tmp_path / "cora"), "--split", "random")
     assert command.name("--split", "random") == "cora-random-paper" != own
     assert command.name(*shlex.split(Store(own).study().command)[3:]) == own
-    assert command.requests[-1].dataset.num_nodes == 90
+    assert command.specs[-1].datasets[0].num_nodes == 90
 
 
 def test_a_name_that_is_taken_during_the_wait_for_its_lock_is_left(command, monkeypatch):
@@ -125,13 +126,13 @@ def test_a_name_that_is_taken_during_the_wait_for_its_lock_is_left(command, monk
 
     monkeypatch.setattr(Store, "locked", after_another_command)
     command("run", *GRAPH)
-    assert len({request.name for request in command.requests}) == 2
+    assert len({spec.identity.name for spec in command.specs}) == 2
 
 
 def test_an_option_of_zero_is_repeated(command):
     command.mishap = KeyboardInterrupt()
     command("benchmark", "--split", "random", "--max-edges", 0, status=130)
-    assert "--max-edges 0" in command.requests[0].command
+    assert "--max-edges 0" in command.specs[0].identity.command
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
@@ -279,20 +280,20 @@ def test_an_option_for_one_value_refuses_a_second(line, command):
 
 def test_an_option_may_say_the_same_twice(command):
     command("run", *GRAPH, *GRAPH, "--impl", "pyg", "--impl", "fused", "--name", "s")
-    assert command.requests[0].named == ["pyg", "fused"]
+    assert command.specs[0].required == ["pyg", "fused"]
 
 
 def test_retime_reaches_the_runner_but_not_the_report(command):
     command("run", *GRAPH, "--retime")
-    assert command.requests[0].retime
-    assert "--retime" not in command.requests[0].command
+    assert command.specs[0].retime
+    assert "--retime" not in command.specs[0].identity.command
     assert "--only timing" in command.refuses("run", *GRAPH, "--retime", "--only", "accuracy")
 
 
 def test_the_terminal_names_unused_data_and_the_machines_trouble(command, monkeypatch):
-    dataset, _ = conduct.load_dataset(EXAMPLE_GRAPH)
+    dataset, _ = load.load_dataset(EXAMPLE_GRAPH)
     dataset.unused = ["the column 'weight' of edges.csv"]
-    monkeypatch.setattr(conduct, "load_dataset", lambda *_: (dataset, None))
+    monkeypatch.setattr(load, "load_dataset", lambda *_: (dataset, None))
     command.mishap = HarnessError("no worker could start")
     lines = command("run", status=2).splitlines()
     assert lines[0] == "Not used: the column 'weight' of edges.csv."

@@ -16,10 +16,11 @@ from studies import study, write_layer
 
 from harness.errors import HarnessError
 from harness.study import cgroups, gpu, jobs, machine, worker
-from harness.study.keys import Keys
+from harness.study.keys import Gpus, Keys
 from harness.study.pool import Pool
 from harness.study.processes import warm_up
-from harness.study.request import Request
+from harness.study.records import Run
+from harness.study.spec import Identity, Resources, StudySpec
 from harness.study.store import Results
 
 GIB = 1 << 30
@@ -158,11 +159,11 @@ def test_layers_run_deterministically_on_a_gpu(monkeypatch):
 
 def test_the_gpus_model_is_recorded_and_is_in_the_key(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    request, found = Request("s", "run", "", toy(), None, [], device="cuda"), {}
+    spec, found = StudySpec(Identity("s", "run"), [toy()], [], resources=Resources("cuda")), {}
     for model in ("H100", "H200"):
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda device, model=model: model)
-        keys = Keys(request, {}, {"accuracy": gpu.model("cuda")}, Results(None, {}, {}, {}), "")
-        key = keys.key("accuracy", ["pyg"], {})
+        keys = Keys(spec, {}, Gpus(gpu.model("cuda")), Results(None, {}, {}, {}), "")
+        key = keys.key(Run, ["pyg"], {})
         found[key] = keys.bases[key].provenance.gpu
     assert list(found.values()) == ["H100", "H200"]
 

@@ -8,16 +8,18 @@ from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
 from harness.reporting.samples import Contrast, Sample, contrasts, samples
+from harness.study.enums import Role
 from harness.study.store import Results
 from harness.training.recipe import spell
 
 QUESTION = "What explains the gap?"
-Effects = dict[str, list[Contrast | None]]  # by the keys that change: from each of the two ends
+Factor = tuple[str, ...]  # recipe keys that change together
+Effects = dict[Factor, list[Contrast | None]]  # from each of the two ends
 
 
 def page(results: Results) -> Page:
-    arms = {sample.arm.role: sample for sample in samples(results)}
-    start, goal = arms["recipe"], arms["against"]
+    arms = {(sample.arm.role, tuple(sample.arm.factor)): sample for sample in samples(results)}
+    start, goal = arms[Role.recipe, ()], arms[Role.against, ()]
     a, b = start.arm.recipe.name, goal.arm.recipe.name
     title = ", ".join([f"{a} against {b} on {data_name(results)}", *start.arm.recipe.changes])
     data = results.study.data
@@ -34,7 +36,7 @@ def page(results: Results) -> Page:
     for factor, both in ends.items():
         values = [_values(sample, factor) for sample in (start, goal)]
         cells = [cell for c in both for cell in (c.cells if c else ["not run", ""])]
-        rows.append([factor, *values, *cells])
+        rows.append([", ".join(factor), *values, *cells])
     rest = [_unexplained(gaps[0], [both[end] for both in ends.values()]) for end in (0, 1)]
     rows += [["Unexplained", "", "", rest[0], "", rest[1], ""]]
 
@@ -51,25 +53,28 @@ def page(results: Results) -> Page:
         title,
         first | {"How large is the gap?": size, QUESTION: _what_matters(ends, a, b)} | limits,
         {"a": a, "b": b, "effects": rows, "accuracy": table},
-        {"effects": plots.effects(list(ends), series, axis)},
+        {"effects": plots.effects([", ".join(factor) for factor in ends], series, axis)},
         about,
     )
 
 
-def _effects(arms: dict[str, Sample]) -> Effects:
+def _effects(arms: dict[tuple[Role, Factor], Sample]) -> Effects:
     """The largest first."""
-    start, goal = arms["recipe"], arms["against"]
-    factors = list(dict.fromkeys(role.split(":")[1] for role in arms if ":" in role))
-    pairs = [(arms[f"forward:{f}"], start) for f in factors if f"forward:{f}" in arms]
-    pairs += [(goal, arms[f"backward:{f}"]) for f in factors if f"backward:{f}" in arms]
-    tested = {(c.base if c.sample is goal else c.sample).arm.role: c for c in contrasts(pairs)}
-    ends = {f: [tested.get(f"{end}:{f}") for end in ("forward", "backward")] for f in factors}
+    start, goal = arms[Role.recipe, ()], arms[Role.against, ()]
+    factors = list(dict.fromkeys(factor for _, factor in arms if factor))
+    pairs = [(sample, start) for (role, _), sample in arms.items() if role is Role.forward]
+    pairs += [(goal, sample) for (role, _), sample in arms.items() if role is Role.backward]
+    tested = {}
+    for contrast in contrasts(pairs):
+        changed = contrast.base if contrast.sample is goal else contrast.sample
+        tested[changed.arm.role, tuple(changed.arm.factor)] = contrast
+    ends = {f: [tested.get((role, f)) for role in (Role.forward, Role.backward)] for f in factors}
     factors.sort(key=lambda f: -abs(np.mean([c.estimate.value for c in ends[f] if c] or [0])))
     return {factor: ends[factor] for factor in factors}
 
 
-def _values(sample: Sample, factor: str) -> str:
-    return ", ".join(spell(getattr(sample.arm.recipe.settings, k)) for k in factor.split(", "))
+def _values(sample: Sample, factor: Factor) -> str:
+    return ", ".join(spell(getattr(sample.arm.recipe.settings, key)) for key in factor)
 
 
 def _what_matters(ends: Effects, a: str, b: str) -> str:
@@ -83,7 +88,7 @@ def _what_matters(ends: Effects, a: str, b: str) -> str:
         for end, sign in enumerate((1, -1))
     )
     return (
-        f"What matters is {md.listing(matter)}. Taken alone from {a}, "
+        f"What matters is {md.listing(map(', '.join, matter))}. Taken alone from {a}, "
         f"{'each' if matter[1:] else 'it'} moves {b} by {backward} points; "
         f"taken from {b}, it moves {a} by {forward}."
     )

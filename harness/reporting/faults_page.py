@@ -1,7 +1,5 @@
 """The report of `harness.faults`: which broken layers would still reproduce the paper?"""
 
-import shlex
-
 from harness.adapters.specs import FAULT_PREFIX
 from harness.reporting import accuracy, baseline, plots, symptoms
 from harness.reporting import markdown as md
@@ -50,7 +48,7 @@ def _never_triggered(fault: Sample, right: Sample) -> bool:
     """Whether it trains as the right layer does: on most seeds at first, and on some to the end."""
     if len(fault.scores) < len(fault.runs):
         return False
-    if fault.label == "reversed-edges" and "--directed" not in shlex.split(fault.study.command):
+    if fault.label == "reversed-edges" and not fault.study.directed:
         return True  # the graph is its own reverse; the curves part only as masks change places
     pairs = [(run, right.scores[seed]) for seed, run in fault.shared_with(right).scores.items()]
     early = sum(symptoms.coincide(*pair, until=EARLY_EPOCHS) for pair in pairs)

@@ -9,7 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from harness.errors import InputError
-from harness.study.store import is_reference, write_whole
+from harness.study.names import is_reference
+from harness.study.store import write_whole
 
 README, RECEIPT = "README.md", ".written.json"
 ATTENTION_FILES = (README, "attention.csv", "entropy.png", "neighbourhood.png")

@@ -100,7 +100,7 @@ class Cluster:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"{scheduler} has no workers") from None
-        if (outcome := first.result()).status != "ok":
+        if not (outcome := first.result()).ok:
             raise InputError(outcome.detail)
         self.gpu = outcome.value
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,12 @@ OWN_FOLDERS = (PROJECT / "harness", PROJECT / "impls")
 
 def short_hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def subject_digest(kind: str, fingerprint: str, labels: Iterable[str], files: Iterable[str]) -> str:
+    """Of what a study is about: its data, and its recipes' labels and files."""
+    paths = {os.path.normpath(file) for file in files}
+    return short_hash([kind, fingerprint, sorted(set(labels)), sorted(paths)])
 
 
 def digest(path: Path) -> str:

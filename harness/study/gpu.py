@@ -1,6 +1,7 @@
 """A worker's GPU: its model, its deterministic mode, and whether it can still be used."""
 
 import os
+from dataclasses import replace
 
 from harness.adapters.implementation import Implementation
 from harness.errors import InputError
@@ -14,8 +15,8 @@ def model(device: str) -> str:
     return torch.cuda.get_device_name(device)
 
 
-def require_support(name: str, impl: Implementation, device: str) -> None:
-    """A built-in layer that cannot use this GPU is not run. It is not wrong."""
+def on_device(name: str, impl: Implementation, device: str) -> Implementation:
+    """What a built-in layer can do on this GPU. What it cannot is not run; it is not wrong."""
     import torch
 
     from impls.kernels.edges import NEEDS, kernels_for
@@ -25,6 +26,7 @@ def require_support(name: str, impl: Implementation, device: str) -> None:
     # Beside a cluster, this machine may have no GPU to ask.
     if name == "fused" and torch.cuda.is_available() and not kernels_for(torch.device(device)):
         raise InputError(f"fused needs {NEEDS}")
+    return replace(impl, supports=impl.supports - getattr(impl.layer, "cpu_only", set()))
 
 
 def make_deterministic() -> None:

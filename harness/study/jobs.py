@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -15,8 +17,9 @@ from harness.agreement.findings import Findings
 from harness.data.dataset import Dataset, assemble
 from harness.errors import InputError
 from harness.study import gpu, loading
+from harness.study.pool import Executor
 from harness.study.records import Fit, Scores, pack
-from harness.study.worker import deadline, watched
+from harness.study.worker import Outcome, deadline, watched
 from harness.timing.plan import Case, Measurement, Plan
 from harness.training.evaluate import evaluate
 from harness.training.recipe import load_recipe
@@ -34,10 +37,11 @@ CURVE_POINTS = 40
 
 @dataclass
 class Shared:
-    dataset: Dataset | None = None
+    dataset: Dataset | None = None  # the one that the job is on
     device: str = "cpu"
     timeout: float = LOAD_SECONDS
     load_seconds: float = LOAD_SECONDS
+    datasets: Sequence[Dataset] = ()  # all of a study's, of which a `Call` picks one
     copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
     session: Any = None  # of timing: it keeps the cases warm between a process's turns
 
@@ -49,7 +53,7 @@ class Shared:
         loading.watch(spec, self.copies.get(spec))
         impl = load_layer(spec, self.copies.get(spec))
         if self.device != "cpu" and spec in BUILT_IN:
-            gpu.require_support(spec, impl, self.device)
+            return gpu.on_device(spec, impl, self.device)
         return impl
 
     @property
@@ -68,6 +72,28 @@ def owner(spec: str) -> str:
     return spec if is_users(spec) else ""
 
 
+@dataclass(frozen=True)
+class Call:
+    """`job(shared, impl, *arguments)`, on one of a study's data sets."""
+
+    job: Callable[..., Any]
+    impl: str
+    arguments: tuple
+    dataset: int
+
+    @property
+    def owner(self) -> str:
+        """A user's layer may keep what it built for one graph, so it has a process for each."""
+        return f"{self.impl} on {self.dataset}" if is_users(self.impl) else ""
+
+    def submit_to(self, executor: Executor) -> Future[Outcome]:
+        return executor.submit(self, owner=self.owner)
+
+    def __call__(self, shared: Shared) -> Any:
+        shared = replace(shared, dataset=shared.datasets[self.dataset])
+        return self.job(shared, self.impl, *self.arguments)
+
+
 def inspect(shared: Shared, spec: str) -> Inspection:
     return Inspection(shared.layer(spec).supports)
 
@@ -80,6 +106,8 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     from impls.contract import Graph, Params
 
     impl = shared.layer(spec)
+    if isinstance(impl.layer, type):  # loading a class has built and called it
+        return Inspection(impl.supports)
     deadline(min(shared.timeout, REHEARSAL_SECONDS))
     edges = torch.tensor([[0, 1, 2, 0, 1], [0, 1, 2, 1, 2]])
     weight, target, source = (
@@ -113,6 +141,11 @@ def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
     )
 
 
+def fit(shared: Shared, spec: str, settings: Settings, seed: int) -> Fit:
+    """For a search: nothing here reads a test label."""
+    return _summary(_fit(shared, spec, settings, seed))
+
+
 def _fit(shared: Shared, spec: str, settings: Settings, seed: int) -> "Fitted":
     from harness.training.fit import fit
 
@@ -134,6 +167,7 @@ def _summary(fitted: "Fitted") -> Fit:
         curve_stride=stride,
         val_scores=[round(value, 2) for value in history.score[::stride]],
         val_loss=[round(value, 6) for value in history.loss[::stride]],
+        parameters=sum(p.numel() for p in fitted.trainer.network.parameters() if p.requires_grad),
     )
 
 

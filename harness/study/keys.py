@@ -3,14 +3,16 @@
 import os
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.study import machine
 from harness.study.digests import own_code, short_hash
+from harness.study.enums import Stage
 from harness.study.loading import Loaded
-from harness.study.records import Provenance, Record, Stamp
-from harness.study.request import Request, shown
+from harness.study.paths import shown
+from harness.study.records import Provenance, Record, Stamp, Timing
 from harness.study.sources import Sources
+from harness.study.spec import StudySpec
 from harness.study.store import Results
 
 
@@ -37,47 +39,52 @@ class Basis:
         return all(map(Sources.match, self.layers.values(), record.loaded))
 
 
+class Gpus(NamedTuple):
+    """Their models. Timing is on this machine, while the other jobs may be on a cluster."""
+
+    of_jobs: str = ""
+    of_timing: str = ""
+
+
 class Keys:
     def __init__(
         self,
-        request: Request,
+        spec: StudySpec,
         sources: dict[str, Sources],
-        gpus: dict[str, str],  # by stage: timing is here, while the rest may be on a cluster
+        gpus: Gpus,
         stored: Results,
         salt: str,
     ) -> None:
-        self.request, self.sources, self.gpus, self.salt = request, sources, gpus, salt
+        self.spec, self.sources, self.gpus, self.salt = spec, sources, gpus, salt
         self.bases: dict[str, Basis] = {}  # by key
         self._own_code = own_code()
         self._records: dict[str, list[Record]] = defaultdict(list)
-        for record in (
-            *stored.runs.values(),
-            *stored.agreements.values(),
-            *stored.timings.values(),
-        ):
+        for record in stored.records():
             self._records[record.key].append(record)
 
-    def key(self, stage: str, specs: list[str], details: Any, threads: int = 1) -> str:
-        layers = {spec: self.sources[spec] for spec in specs if spec in self.sources}
+    def key(
+        self, kind: type[Record], impls: list[str], details: Any, dataset: int = 0, threads: int = 1
+    ) -> str:
+        layers = {impl: self.sources[impl] for impl in impls if impl in self.sources}
         provenance = Provenance(
             versions=machine.versions(),
             cpu=machine.cpu(),
             machine=machine.identity(),
             threads=threads,
-            device=self.request.device,
-            gpu=self.gpus.get(stage, ""),
+            device=self.spec.resources.device,
+            gpu=self.gpus.of_timing if kind is Timing else self.gpus.of_jobs,
             commit=machine.commit(),
             code=short_hash([self._own_code, *(layer.contents for layer in layers.values())]),
-            data=self.request.dataset.fingerprint,
+            data=self.spec.datasets[dataset].fingerprint,
         )
         matter = provenance.model_dump(include={"versions", "device", "gpu", "code", "data"})
         # Two layers whose files look alike may yet load different helpers later.
-        names = [os.path.normpath(shown(spec)) for spec in specs]
-        first = short_hash([stage, names, details, matter, self.salt])
+        names = [os.path.normpath(shown(impl)) for impl in impls]
+        first = short_hash([kind.__name__, names, details, matter, self.salt])
         for layer in layers.values():
             provenance.versions = layer.versions | provenance.versions
         basis = Basis(provenance, self._own_code, layers)
-        afresh = stage == "timing" and stage in self.request.stages and self.request.retime
+        afresh = kind is Timing and Stage.timing in self.spec.stages and self.spec.retime
         key = self._in_series(first, basis, afresh)
         self.bases[key] = basis
         return key

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from harness.adapters.specs import is_users, split_spec
+from harness.adapters.specs import is_file, is_users, split_spec
 from harness.adapters.tracebacks import LIBRARY_FOLDERS
 from harness.study.digests import OWN_FOLDERS, digest
 
@@ -43,7 +43,7 @@ class _Watch:
         self.spec = spec
         where, _ = split_spec(spec)
         self.file, self.package = None, None
-        if where.endswith(".py"):
+        if is_file(where):
             self.file = _absolute(Path(copy, Path(where).name) if copy else where)
         else:
             self.package = where.partition(".")[0]
@@ -89,7 +89,9 @@ class _Watch:
 
     def _is_asked_by_user(self, frame: FrameType | None, through: tuple[str, ...] = ()) -> bool:
         while frame:
-            if _absolute(frame.f_code.co_filename) in self.read:
+            # A notebook's code is named after its cell, so only its module knows the file.
+            files = frame.f_code.co_filename, frame.f_globals.get("__file__")
+            if any(isinstance(file, str) and _absolute(file) in self.read for file in files):
                 return True
             module = str(frame.f_globals.get("__name__"))
             is_pythons = module.partition(".")[0] in sys.stdlib_module_names

@@ -4,6 +4,7 @@ import random
 from itertools import groupby
 
 from harness.study import jobs
+from harness.study.enums import Status
 from harness.study.loading import Loaded
 from harness.study.pool import Pool
 from harness.study.worker import Outcome
@@ -52,9 +53,9 @@ class _Measuring:
             outcome = pool.submit(jobs.peak_memory, self.plan, case, owner=owner).result()
             self.loaded += outcome.loaded
             self.found[case].peak_bytes = outcome.value
-            if outcome.status == "aborted":
+            if outcome.status is Status.aborted:
                 return outcome
-            if outcome.status not in ("ok", "refused"):
+            if outcome.status not in (Status.ok, Status.refused):
                 self._give_up(case.impl, outcome.detail)
         return None
 
@@ -66,7 +67,7 @@ class _Measuring:
             so_far = {case: self.found[case] for case in turn}
             outcome = pool.submit(jobs.time_cases, self.plan, turn, so_far, owner=owner).result()
             self.loaded += outcome.loaded
-            if outcome.status == "ok":
+            if outcome.ok:
                 self.found |= outcome.value
             elif owner and not outcome.external:
                 self._give_up(owner, outcome.detail)

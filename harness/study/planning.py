@@ -1,13 +1,15 @@
-"""From a request to a study: which arms can run, and which timings there are."""
+"""From a spec to the stored study: which arms can run, under which keys, and the timings."""
 
 from dataclasses import dataclass, field
 
 from harness.errors import InputError
-from harness.study import machine
+from harness.study import machine, search
+from harness.study.enums import Role
 from harness.study.fastest import Fastest
 from harness.study.keys import Keys
-from harness.study.records import Arm, Study
-from harness.study.request import Request, Wanted, shown
+from harness.study.paths import shown
+from harness.study.records import Agreement, Arm, Candidate, Record, Run, Study, Timing, Trial
+from harness.study.spec import ArmSpec, StudySpec
 from harness.study.worker import Outcome
 from harness.timing.plan import BASELINE, MEASURES, Case, Plan
 from harness.training.evaluate import majority
@@ -16,101 +18,126 @@ from harness.training.recipe import Recipe, load_recipe
 
 @dataclass
 class Planner:
-    request: Request
-    inspections: dict[str, Outcome]  # by spec
+    spec: StudySpec
+    inspections: dict[str, Outcome]  # by implementation
     keys: Keys
     fastest: Fastest
     plans: dict[str, Plan] = field(default_factory=dict)  # by key
 
     def __post_init__(self) -> None:
-        self.labels = {spec: shown(spec) for spec in self.request.specs}
-        self.specs = {label: spec for spec, label in self.labels.items()}
-        if len(self.specs) < len(self.labels):
-            raise InputError("two layers have the same file and function name; give relative paths")
-
-    def study(self) -> Study:
-        request, dataset = self.request, self.request.dataset
-        arms = [arm for wanted in request.wanted for arm in self._arms(wanted)]
-        unable = {arm.impl for arm in arms if arm.not_run}
-        plans = (
-            self._timing_plans(arms)
-            if request.kind == "run"
-            else {
-                title: plan.model_copy(
-                    update={"cases": [c for c in plan.cases if c.impl not in unable]}
-                )
-                for title, plan in request.plans.items()
-            }
-        )
-        timing_keys = {title: self._timing_key(plan) for title, plan in plans.items()}
-        return Study(
-            name=request.name,
-            kind=request.kind,  # type: ignore[arg-type]
-            command=request.command,
-            notice=request.notice,
-            data=dataset.facts() | {"majority": majority(dataset)},
-            paper=load_recipe("paper", dataset.name).published
-            if dataset.split_name == "public"
-            else None,
-            margin=request.margin,
-            seeds=request.seeds,
-            stages=list(request.stages),
-            arms=arms,
-            timing_keys=timing_keys,
-        )
-
-    def _arms(self, wanted: Wanted) -> list[Arm]:
-        reasons = {spec: self._obstacle(spec, wanted.recipe) for spec in wanted.specs}
-        trained = [spec for spec in wanted.specs if not reasons[spec]]
-        settings = wanted.recipe.settings.model_dump()
-        keys = {spec: self.keys.key("accuracy", [spec], settings) for spec in trained}
-        if wanted.train_fastest_only and trained:
-            entrants = {key: spec for spec, key in keys.items()}
-            trained = [self.fastest.choose(entrants, wanted.recipe.settings)]
-        arms = []
-        for spec in wanted.specs:
-            arm = Arm(
-                impl=self.labels[spec],
-                recipe=wanted.recipe,
-                role=wanted.role,
-                not_run=reasons[spec],
+        self.labels = {impl: shown(impl) for impl in self.spec.impls}
+        self.impls = {label: impl for impl, label in self.labels.items()}
+        if len(self.impls) < len(self.labels):
+            raise InputError(
+                "two layers would have the same name in the report; "
+                "rename one, or give relative paths to their files"
             )
-            if spec in trained and self.request.seeds:
-                arm.key = keys[spec]
-            if not arm.not_run and (self.request.kind, wanted.role) == ("run", "main"):
-                arm.agreement_key = self.keys.key("agreement", [spec], settings)
-            if arm.key or wanted.role == "main" or not trained:
-                arms.append(arm)
-        return arms
 
-    def _obstacle(self, spec: str, recipe: Recipe) -> str:
-        outcome = self.inspections[spec]
-        if outcome.status != "ok":
+    def study(self, trials: search.Trials) -> Study:
+        """An arm with candidates gets the best of them, as far as `trials` tell."""
+        spec, identity, first = self.spec, self.spec.identity, self.spec.datasets[0]
+        arms = [arm for group in spec.arms for arm in self._arms(group, trials)]
+        plans = self._plans_for_arms() | self._given_plans(arms)
+        facts = [dataset.facts() | {"majority": majority(dataset)} for dataset in spec.datasets]
+        paper = load_recipe("paper", first.name).published if first.split_name == "public" else None
+        return Study(
+            name=identity.name,
+            kind=identity.kind,
+            command=identity.command,
+            subject=identity.subject,
+            notice=identity.notice,
+            data=facts[0],
+            more_data=facts[1:],
+            directed=spec.directed,
+            paper=paper,
+            claim=spec.claim,
+            margin=spec.margin,
+            seeds=spec.seeds,
+            trial_seeds=list(spec.trial_seeds),
+            stages=list(spec.stages),
+            arms=arms,
+            timing_keys={title: self._timing_key(plan) for title, plan in plans.items()},
+        )
+
+    def _arms(self, group: ArmSpec, trials: search.Trials) -> list[Arm]:
+        trained = self._able(group)
+        if group.train_fastest_only and trained:
+            entrants = {self._key(Run, impl, group.recipe, group): impl for impl in trained}
+            trained = [self.fastest.choose(entrants, group.recipe.settings, group.dataset)]
+        # Beside the main arms, a layer that is not trained shows only to say why none is.
+        listed = group.impls if group.role is Role.main or not trained else trained
+        return [self._arm(group, impl, impl in trained, trials) for impl in listed]
+
+    def _arm(self, group: ArmSpec, impl: str, is_trained: bool, trials: search.Trials) -> Arm:
+        arm = Arm(
+            impl=self.labels[impl],
+            recipe=group.recipe,
+            dataset=group.dataset,
+            role=group.role,
+            factor=list(group.factor),
+            not_run=self._obstacle(impl, group),
+        )
+        if is_trained and group.trials:
+            arm.candidates = [
+                Candidate(recipe=recipe, key=self._key(Trial, impl, recipe, group))
+                for recipe in group.trials
+            ]
+            if best := search.best(arm.candidates, self.spec.trial_seeds, trials):
+                arm.recipe = best.recipe
+            else:
+                arm.not_run = "none of its trials finished"
+        if arm.not_run:
+            return arm
+        if is_trained and self.spec.seeds:
+            arm.key = self._key(Run, impl, arm.recipe, group)
+        if group.checked:
+            arm.agreement_key = self._key(Agreement, impl, arm.recipe, group)
+        return arm
+
+    def _key(self, kind: type[Record], impl: str, recipe: Recipe, group: ArmSpec) -> str:
+        return self.keys.key(kind, [impl], recipe.settings.model_dump(), dataset=group.dataset)
+
+    def _able(self, group: ArmSpec) -> list[str]:
+        return [impl for impl in group.impls if not self._obstacle(impl, group)]
+
+    def _obstacle(self, impl: str, group: ArmSpec) -> str:
+        """Why the layer cannot run the group's recipes, if it cannot."""
+        outcome = self.inspections[impl]
+        if not outcome.ok:
             return outcome.detail
-        supports = outcome.value.supports
-        lacking = [key for need, key in recipe.settings.needs().items() if need not in supports]
+        needs: dict[str, str] = {}
+        for recipe in (group.recipe, *group.trials):
+            needs |= recipe.settings.needs()
+        lacking = [key for need, key in needs.items() if need not in outcome.value.supports]
         return f"it cannot express {', '.join(lacking)}" if lacking else ""
 
-    def _timing_plans(self, arms: list[Arm]) -> dict[str, Plan]:
+    def _plans_for_arms(self) -> dict[str, Plan]:
         """One for each way of scoring, under the first recipe that uses it."""
         plans, seen = {}, set()
-        for recipe in (wanted.recipe for wanted in self.request.wanted if wanted.role == "main"):
-            specs = [
-                self.specs[arm.impl] for arm in arms if arm.recipe == recipe and arm.agreement_key
-            ]
-            scoring = recipe.settings.operator.computed_as, recipe.settings.share_weights
-            if specs and scoring not in seen:
+        for group in self.spec.arms:
+            settings, impls = group.recipe.settings, self._able(group)
+            scoring = settings.operator.computed_as, settings.share_weights
+            if group.timed and impls and scoring not in seen:
                 seen.add(scoring)
-                cases = [Case(BASELINE, "epoch"), *(Case(s, m) for s in specs for m in MEASURES)]
-                plans[recipe.label] = Plan(
-                    cases=cases, settings=recipe.settings, device=self.request.device
-                )
+                cases = [Case(BASELINE, "epoch"), *(Case(i, m) for i in impls for m in MEASURES)]
+                device = self.spec.resources.device
+                plans[group.recipe.label] = Plan(cases=cases, settings=settings, device=device)
         return plans
 
+    def _given_plans(self, arms: list[Arm]) -> dict[str, Plan]:
+        """Without the layers that cannot run."""
+        unable = {arm.impl for arm in arms if arm.not_run}
+        return {
+            title: plan.model_copy(
+                update={"cases": [c for c in plan.cases if c.impl not in unable]}
+            )
+            for title, plan in self.spec.timing_plans.items()
+        }
+
     def _timing_key(self, plan: Plan) -> str:
-        loaded = {spec for spec, outcome in self.inspections.items() if outcome.status == "ok"}
-        specs = sorted({case.impl for case in plan.cases} & loaded)
+        loaded = {impl for impl, outcome in self.inspections.items() if outcome.ok}
+        impls = sorted({case.impl for case in plan.cases} & loaded)
         details = [plan.model_dump(), machine.identity(), machine.cores()]
-        key = self.keys.key("timing", specs, details, plan.threads)
+        key = self.keys.key(Timing, impls, details, threads=plan.threads)
         self.plans[key] = plan
         return key

@@ -18,6 +18,7 @@ import psutil
 
 from harness.adapters.tracebacks import place_in_users_code
 from harness.errors import describe
+from harness.study.enums import Status
 from harness.study.processes import context, start
 from harness.study.worker import Outcome, kill_group, serve
 
@@ -42,7 +43,7 @@ class _Worker:
     def run(self, job: Callable[..., Any], arguments: tuple, owner: str) -> Outcome:
         if owner != self.owner or not self._process.is_alive():
             self.stop()
-            if (started := self._start(owner)).status != "ok":
+            if not (started := self._start(owner)).ok:
                 self.stop()
                 return started
         try:
@@ -101,15 +102,15 @@ def post_mortem(exit_code: int, last_words: str) -> Outcome:
     if limit := re.search(r"Timeout \((.*)\)", last_words):
         if not where and any("numba" in Path(file).parts for file, _ in frames):
             return Outcome.aborted(f"the kernels were still compiling after {limit[1]}")
-        return Outcome("timeout", f"it gave no answer within {limit[1]}{where}")
+        return Outcome(Status.timeout, f"it gave no answer within {limit[1]}{where}")
     if exit_code >= 0:
-        return Outcome("killed", f"its process exited with status {exit_code}{where}")
+        return Outcome(Status.killed, f"its process exited with status {exit_code}{where}")
     name = _SIGNAL_NAMES.get(-exit_code, f"signal {-exit_code}")
     if name == "SIGKILL":
         detail = "its process was killed, perhaps for lack of memory"
-        return Outcome("killed", detail, external=True)
+        return Outcome(Status.killed, detail, external=True)
     from_outside = name in ("SIGTERM", "SIGHUP", "SIGXCPU")
-    return Outcome("killed", f"its process died of {name}{where}", external=from_outside)
+    return Outcome(Status.killed, f"its process died of {name}{where}", external=from_outside)
 
 
 class Pool:

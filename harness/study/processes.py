@@ -27,13 +27,13 @@ _ENVIRONMENT = {
     # Importing PyG calls it, and a user can do nothing about that.
     "PYTHONWARNINGS": "ignore:`torch.jit.script` is deprecated",
 }
-os.environ.update(_ENVIRONMENT | os.environ)
 _starting = threading.Lock()
 
 
 @cache
 def context() -> Any:
     """A fork server imports torch once for all workers; elsewhere, forking is not safe."""
+    os.environ.update(_ENVIRONMENT | os.environ)
     forks = sys.platform == "linux" and _has_socket_folder()
     return multiprocessing.get_context("forkserver" if forks else "spawn")
 

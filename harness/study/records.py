@@ -2,14 +2,16 @@
 
 import base64
 import zlib
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel
 
 from harness.agreement.findings import Findings
+from harness.study.enums import Role, Stage, Status
 from harness.timing.plan import Measurement
-from harness.training.recipe import Figure, Recipe
+from harness.training.figures import Figure
+from harness.training.recipe import Recipe
 
 FORMAT = 3
 
@@ -34,12 +36,20 @@ class Stamp(BaseModel):
 
 
 class Record(BaseModel):
+    activity: ClassVar[str]  # what a progress bar calls the making of these
+    result_field: ClassVar[str]  # where a job's result goes
+
     format: int = FORMAT
     key: str  # a digest of everything that the result depends on, bar the seed
-    status: str = "ok"  # or: error, diverged, timeout, killed, out of memory, aborted
+    status: Status = Status.ok
     detail: str = ""
     provenance: Provenance
     loaded: list[Stamp] = []  # one for each user's layer
+
+    @property
+    def finished(self) -> bool:
+        """If not, the next command does its job again."""
+        return self.status is Status.ok
 
 
 class Fit(BaseModel):
@@ -53,6 +63,7 @@ class Fit(BaseModel):
     curve_stride: int  # the curves hold epochs 0, stride, 2 stride and so on
     val_scores: list[float]
     val_loss: list[float]
+    parameters: int | None = None  # how many are trained
 
 
 class Scores(Fit):
@@ -63,7 +74,20 @@ class Scores(Fit):
     predictions: str  # see `pack`
 
 
+class Trial(Record):
+    """A candidate recipe, fitted on one seed. It is never evaluated on the test nodes."""
+
+    activity, result_field = "Search", "fit"
+
+    impl: str
+    recipe: Recipe
+    seed: int
+    fit: Fit | None = None
+
+
 class Run(Record):
+    activity, result_field = "Training", "scores"
+
     impl: str
     recipe: Recipe
     seed: int
@@ -71,21 +95,39 @@ class Run(Record):
 
 
 class Agreement(Record):
+    activity, result_field = "Agreement", "findings"
+
     impl: str
     recipe: str
     findings: Findings | None = None
 
 
 class Timing(Record):
+    activity, result_field = "Timing", "measurements"
+
     measurements: list[Measurement] = []
+
+    @property
+    def finished(self) -> bool:
+        return super().finished and not any(found.failed for found in self.measurements)
+
+
+class Candidate(BaseModel):
+    """A recipe that an arm's search tries."""
+
+    recipe: Recipe
+    key: str  # of its trials
 
 
 class Arm(BaseModel):
-    """One implementation under one recipe."""
+    """One implementation under one recipe, on one data set."""
 
     impl: str
     recipe: Recipe
-    role: str = "main"  # or "published"; explain has its own
+    dataset: int = 0  # its place in the study's `datasets`
+    role: Role = Role.main
+    factor: list[str] = []  # the recipe keys that a forward or backward arm changes
+    candidates: list[Candidate] = []  # if any, `recipe` is the best of them
     not_run: str = ""  # why it cannot run
     key: str = ""  # of its runs; empty if it is not trained
     agreement_key: str = ""
@@ -96,16 +138,25 @@ class Study(BaseModel):
 
     format: int = FORMAT
     name: str
-    kind: Literal["run", "explain", "faults", "benchmark"] = "run"
+    kind: str = "run"  # which report shows it
     command: str
+    subject: str = ""  # a digest of its data and recipes, which tells it from others of its name
     notice: str | None = None
-    data: dict[str, Any]
+    data: dict[str, Any]  # the facts of its first data set
+    more_data: list[dict[str, Any]] = []  # and of the others
+    directed: bool = False  # edges kept the direction that they were given
     paper: Figure | None = None  # only where a verdict is possible
+    claim: Figure | None = None
     margin: float = 1.0
     seeds: int = 0
-    stages: list[str] = []
+    trial_seeds: list[int] = []
+    stages: list[Stage] = []
     arms: list[Arm] = []
     timing_keys: dict[str, str] = {}  # by title
+
+    @property
+    def datasets(self) -> list[dict[str, Any]]:
+        return [self.data, *self.more_data]
 
 
 def pack(predictions: np.ndarray) -> str:

@@ -8,10 +8,11 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from harness.adapters.specs import is_file
 from harness.study.digests import OWN_FOLDERS, digest
 from harness.study.loading import Loaded
+from harness.study.paths import legible
 from harness.study.records import Stamp
-from harness.study.request import legible
 
 UNKNOWN = "unknown"  # the digest of a file that cannot be found again; it equals no other
 
@@ -90,8 +91,9 @@ class Sources:
 
 def _variables_named(inspected: Loaded) -> list[tuple[str, str]]:
     """The environment variables that the layer's code has in quotes: each may be a switch."""
-    code = b"".join(file.path.read_bytes() for file in inspected.files if file.path.suffix == ".py")
-    quoted = {name.decode() for name in re.findall(rb"""["'](\w+)["']""", code)}
+    code = b"".join(file.path.read_bytes() for file in inspected.files if is_file(file.path.name))
+    # In a notebook's JSON, a backslash comes before each double quote.
+    quoted = {name.decode() for name in re.findall(rb"""["'](\w+)\\?["']""", code)}
     return [(f"${name}", os.environ[name]) for name in sorted(quoted & os.environ.keys())]
 
 

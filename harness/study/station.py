@@ -50,7 +50,7 @@ class Station:
         """Why it cannot take jobs whose results are to be those of this model of GPU."""
         with self._trying:
             trial = self._trial = self._trial or self._try()
-        if trial.status == "ok" and gpu not in (None, trial.value):
+        if trial.ok and gpu not in (None, trial.value):
             return f"its GPU is {trial.value}, not {gpu}"
         return trial.detail
 
@@ -58,7 +58,7 @@ class Station:
         """What a machine lacks must not read as a layer's failure, job after job."""
         for spec in self._copies:
             loaded = self._pool.submit(jobs.inspect, spec, owner=jobs.owner(spec)).result()
-            if loaded.status != "ok":
+            if not loaded.ok:
                 return loaded
         return self._pool.submit(jobs.check_device).result()
 

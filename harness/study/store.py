@@ -3,11 +3,10 @@
 import errno
 import json
 import os
-import re
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +14,10 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import BaseModel
 
 from harness.errors import InputError, suggest
+from harness.study.enums import Status
 from harness.study.migrations import migrated
-from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, Study, Timing
+from harness.study.names import checked_name, is_reference
+from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, Study, Timing, Trial
 
 R = TypeVar("R", bound=Record)
 M = TypeVar("M", bound=BaseModel)
@@ -24,8 +25,8 @@ FILES: dict[type[Record], str] = {
     Run: "runs.jsonl",
     Agreement: "agreement.jsonl",
     Timing: "timing.jsonl",
+    Trial: "trials.jsonl",
 }
-SHIPPED = "reference-"
 NO_LOCKS = {errno.ENOLCK, errno.EOPNOTSUPP}  # as on NFS without its lock daemon
 
 
@@ -35,6 +36,12 @@ class Results:
     runs: dict[tuple[str, int], Run]  # by key and seed
     agreements: dict[str, Agreement]
     timings: dict[str, Timing]
+    trials: dict[tuple[str, int], Trial] = field(default_factory=dict)  # by key and seed
+
+    def records(self) -> list[Record]:
+        """All, the stale ones too."""
+        kinds = self.runs, self.agreements, self.timings, self.trials
+        return [record for records in kinds for record in records.values()]
 
     def provenances(self) -> list[Provenance]:
         """Of the records that the study shows."""
@@ -45,25 +52,6 @@ class Results:
             *(self.timings.get(key) for key in self.study.timing_keys.values()),
         ]
         return [record.provenance for record in records if record]
-
-
-def checked_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w.+= -]{0,118}[\w+=-])?", name) or name.lower() == "readme.md":
-        rule = (
-            "use up to 120 letters, digits, spaces and . _ + = -, and start with a letter or digit"
-        )
-        raise InputError(f"{name!r} cannot name a study: {rule}")
-    return name
-
-
-def is_reference(name: str) -> bool:
-    return name.lower().startswith(SHIPPED)
-
-
-def default_name(*parts: str) -> str:
-    name = re.sub(r"[^\w.+=]+", "-", "-".join(parts))[:100]
-    name = name.encode()[:200].decode(errors="ignore").strip("-.+=")  # file systems count bytes
-    return f"own-{name}" if is_reference(name) else name
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -190,9 +178,13 @@ class Store:
                 raise InputError(f"{self.folder / 'study.json'} is damaged; run its command again")
             hint = suggest(self.name, names) if names else "run `python -m harness.run` first"
             raise InputError(f"there is no study {self.name} in {self.folder.parent}/; {hint}")
-        runs = {(run.key, run.seed): run for run in self._records(Run)}
-        agreements = {record.key: record for record in self._records(Agreement)}
-        return Results(study, runs, agreements, {t.key: t for t in self._records(Timing)})
+        return Results(
+            study,
+            runs={(run.key, run.seed): run for run in self._records(Run)},
+            agreements={record.key: record for record in self._records(Agreement)},
+            timings={record.key: record for record in self._records(Timing)},
+            trials={(trial.key, trial.seed): trial for trial in self._records(Trial)},
+        )
 
     def _records(self, kind: type[R]) -> list[R]:
         """In order of precedence: later beats earlier, and finished beats failed."""
@@ -201,17 +193,17 @@ class Store:
         parsed = (
             self._parse(kind, text, f"{path.name} line {n}") for n, text in lines if text.strip()
         )
-        return sorted(filter(None, parsed), key=lambda record: record.status == "ok")
+        return sorted(filter(None, parsed), key=lambda record: record.status is Status.ok)
 
     def _parse(self, kind: type[M], text: bytes, where: str) -> M | None:
         try:
             content = json.loads(text)
-            if content["format"] > FORMAT:
-                raise InputError(
-                    f"{self.folder}: {where} has format {content['format']}, but this version of "
-                    f"gat-bench reads up to {FORMAT}; upgrade it"
-                )
-            return kind.model_validate(migrated(content))
+            if content["format"] <= FORMAT:
+                return kind.model_validate(migrated(content))
         except (ValueError, LookupError, TypeError):
             self.damaged.add(where)
             return None
+        raise InputError(
+            f"{self.folder}: {where} has format {content['format']}, but this version of "
+            f"gat-bench reads up to {FORMAT}; upgrade it"
+        )

@@ -17,6 +17,7 @@ from typing import Any
 from harness.adapters.tracebacks import users_line
 from harness.errors import InputError, describe, is_external, lacks_memory
 from harness.study import gpu, loading
+from harness.study.enums import Status
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
 _last_words = 2  # the file that gets the stack on a crash or time-out
@@ -24,21 +25,27 @@ _last_words = 2  # the file that gets the stack on a crash or time-out
 
 @dataclass
 class Outcome:
-    status: str = "ok"  # or: refused, error, diverged, timeout, killed, out of memory, aborted
+    status: Status = Status.ok
     detail: str = ""
     value: Any = None
     host: dict[str, str] | None = None  # the CPU and machine, if they are not this one
     external: bool = False  # the harness or the machine failed, and not the layer
     loaded: list[loading.Loaded] = field(default_factory=list)  # by users' layers
 
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.ok
+
     @classmethod
     def aborted(cls, detail: str) -> "Outcome":
-        return cls("aborted", detail, external=True)
+        return cls(Status.aborted, detail, external=True)
 
     def refusal(self, spec: str) -> str:
         """For a job that was to load a layer: why it could not."""
         return (
-            self.detail if self.status == "refused" else f"{spec} cannot be loaded: {self.detail}"
+            self.detail
+            if self.status is Status.refused
+            else f"{spec} cannot be loaded: {self.detail}"
         )
 
 
@@ -73,7 +80,7 @@ def serve(connection: Connection, log: str, threads: int) -> None:
             job, arguments = connection.recv()
             outcome = _attempt(job, shared, *arguments)
             outcome.loaded = loading.so_far()
-            sound = not outcome.external and gpu.is_sound(after_error=outcome.status != "ok")
+            sound = not outcome.external and gpu.is_sound(after_error=not outcome.ok)
             faulthandler.cancel_dump_traceback_later()
             gc.collect()
             gc.freeze()  # what survives is libraries; collections need not walk them again
@@ -131,13 +138,13 @@ def _attempt(job: Callable[..., Any], *arguments: Any) -> Outcome:
     try:
         return Outcome(value=job(*arguments))
     except InputError as error:
-        return Outcome("refused", str(error))
+        return Outcome(Status.refused, str(error))
     except (Exception, SystemExit) as error:
         detail = describe(error) + users_line(error)
         if lacks_memory(error):
-            return Outcome("out of memory", detail, external=True)
+            return Outcome(Status.out_of_memory, detail, external=True)
         if is_external(error):
             return Outcome.aborted(detail)
         if isinstance(error, FloatingPointError):
-            return Outcome("diverged", str(error))
-        return Outcome("error", detail)
+            return Outcome(Status.diverged, str(error))
+        return Outcome(Status.error, detail)

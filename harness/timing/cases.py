@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from harness.data.load import bundled_cora
+from harness.data.built_in.bundled import bundled_cora
 from harness.timing.plan import BASELINE, MEASURES, Case, Plan
 from harness.timing.session import Session
 from harness.training.recipe import load_recipe

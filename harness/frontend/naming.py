@@ -1,44 +1,56 @@
 """Which name a command may use. A name stands for one study, in results/ and in reports/."""
 
-import os
-import shlex
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import pairwise
+from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from harness.data.names import built_in_name
 from harness.errors import InputError
 from harness.reporting.folder import Author, ReportFolder
 from harness.study.digests import short_hash
+from harness.study.names import default_name
 from harness.study.records import Study
+from harness.study.spec import Identity
 from harness.study.store import Store
-from harness.training.recipe import Recipe, built_in
 
-ASKED_FOR = ("main", "recipe", "against")  # the roles of the recipes that a command line names
-
-
-def author(kind: str, command: str, fingerprint: str, recipes: Iterable[Recipe]) -> Author:
-    """Layers, seeds and stages are not part of the subject: they vary within a study."""
-    files = {
-        os.path.normpath(value)
-        for option, value in pairwise(shlex.split(command))
-        if option in ("--recipe", "--against") and value.lower() not in built_in()
-    }
-    labels = {recipe.label for recipe in recipes}
-    return Author(kind, command, short_hash([kind, fingerprint, sorted(labels), sorted(files)]))
+if TYPE_CHECKING:
+    from harness.frontend.shared_options import LoadedData
 
 
-def author_of(study: Study) -> Author:
-    recipes = [arm.recipe for arm in study.arms if arm.role in ASKED_FOR]
-    return author(study.kind, study.command, study.data["fingerprint"], recipes)
+def study_name(chosen: str | None, data: Sequence[LoadedData], parts: Sequence[str]) -> str:
+    """The name to ask for: the chosen one, or else one made of the data and `parts`."""
+    if chosen is None:
+        return default_name(*(word for loaded in data for word in _data_words(loaded)), *parts)
+    if any(loaded.notice for loaded in data) and (stored := Store(chosen).study()):
+        public = {facts["name"] for facts in stored.datasets if facts["split"] == "public"}
+        if any(loaded.notice and loaded.dataset.name in public for loaded in data):
+            return f"{chosen}-random"  # or it would replace the study of the public split
+    return chosen
 
 
-def claim(name: str, author: Author, chosen: bool) -> ReportFolder:
+def _data_words(loaded: LoadedData) -> list[str]:
+    dataset = loaded.dataset
+    words = [dataset.name]
+    if built_in_name(dataset.name) and not built_in_name(loaded.source):
+        words.insert(0, "own")
+    if loaded.directed:
+        words.append("directed")
+    return [*words, dataset.split_name]
+
+
+def author_of(study: Study | Identity) -> Author:
+    return Author(study.kind, study.command, study.subject)
+
+
+def claim(identity: Identity) -> ReportFolder:
     """The folder for a command's report, if writing there will replace nothing of another's.
 
     A name that the user did not choose gains a digest where it is taken.
     """
-    if not chosen:
-        name = _default(name, author)
+    author, chosen = author_of(identity), identity.name_is_chosen
+    name = identity.name if chosen else _default(identity.name, author)
     if obstacle := _obstacle(name, author, chosen):
         raise InputError(f"{obstacle}, or choose another --name")
     return _folder(name, author, chosen)
@@ -63,7 +75,7 @@ def _default(plain: str, author: Author) -> str:
     if Store(marked).exists or _folder(marked, author, chosen=False).path.exists():
         return marked
     if study := Store(plain).study():
-        return plain if author_of(study).subject == author.subject else marked
+        return plain if study.subject == author.subject else marked
     return marked if _obstacle(plain, author, chosen=False) else plain
 
 

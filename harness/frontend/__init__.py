@@ -1,0 +1,1 @@
+"""Between the commands and a study: their options, its name, running it, and calls from Python."""

@@ -1,0 +1,227 @@
+"""The options that several commands have, and the data, recipes and resources that they name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from typer import Option
+
+from harness.adapters.specs import check_spec
+from harness.console import say
+from harness.data.names import recipe_table
+from harness.errors import InputError
+from harness.frontend.options import (
+    Options,
+    Spelled,
+    device_name,
+    lower_case,
+    path_as_text,
+    positive,
+    repeatable,
+)
+from harness.frontend.repeating import how_to_repeat, portable
+from harness.study.digests import subject_digest
+from harness.study.names import checked_name
+from harness.study.paths import legible
+from harness.study.spec import TIMEOUT, Identity, Resources, StudySpec
+from harness.training.recipe import Recipe, built_in, load_recipe, spell
+from harness.training.settings import Metric
+
+if TYPE_CHECKING:
+    from harness.data.dataset import Dataset
+
+
+class SplitName(StrEnum):
+    public = "public"
+    random = "random"
+
+
+def layer_spec(layer: Any) -> str:
+    """Of a layer that is named, or given as a function or class."""
+    layer = path_as_text(layer)
+    if isinstance(layer, str):
+        return check_spec(layer)
+    from harness.adapters.objects import spec_of
+
+    return spec_of(layer)
+
+
+def _changes(given: Any) -> Any:
+    """As KEY=VALUE."""
+    if not isinstance(given, Mapping):
+        return [given] if isinstance(given, str) else given
+    return [f"{k}={spell(list(v) if isinstance(v, tuple) else v)}" for k, v in given.items()]
+
+
+def _device(given: Any) -> str:
+    return device_name(str(given))  # it may be a torch.device
+
+
+Seeds = Annotated[
+    int,
+    Field(ge=1, le=100_000),
+    Spelled.always,
+    Option(metavar="N", help="Train seeds 0 to N - 1."),
+]
+Layer = Annotated[str, BeforeValidator(layer_spec), Spelled.as_layer]
+Layers = Annotated[list[str], repeatable(layer_spec), Spelled.as_layer]
+RecipeSource = Annotated[str, BeforeValidator(path_as_text), Spelled.as_name_or_path]
+RecipeSources = Annotated[list[str], repeatable(path_as_text), Spelled.as_name_or_path]
+DataSource = Annotated[
+    Any,  # in Python, a PyG Data too
+    BeforeValidator(path_as_text),
+    Spelled.as_name_or_path,
+    Option(parser=str, metavar="NAME|PATH", help="A built-in data set's name, or your own graph."),
+]
+Directed = Annotated[
+    bool, Option("--directed", help="Keep the direction of your own graph's edges.")
+]
+Device = Annotated[
+    str, BeforeValidator(_device), Option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N.")
+]
+MetricName = Annotated[
+    Metric | None,
+    BeforeValidator(lower_case),
+    Option(parser=str, metavar="NAME", help="accuracy, auc, macro-f1 or micro-f1."),
+]
+Retime = Annotated[
+    bool,
+    Spelled.never,
+    Option("--retime", help="Measure timing again, and keep the stored training runs."),
+]
+
+
+class LoadedData(NamedTuple):
+    source: Any
+    dataset: Dataset
+    notice: str | None  # that random splits stand in for the public one
+    directed: bool
+
+
+class StudyOptions(Options):
+    """Of every command that trains or times."""
+
+    split: Annotated[
+        SplitName | None,
+        BeforeValidator(lower_case),
+        Option(
+            case_sensitive=False,
+            help="By default the data's own split, or random ones if there is none.",
+        ),
+    ] = None
+    set: Annotated[
+        list[str],
+        BeforeValidator(_changes),
+        Option("--set", metavar="KEY=VALUE", help="Change a recipe key. Repeatable."),
+    ] = []
+    name: Annotated[
+        str | None,
+        AfterValidator(checked_name),
+        Spelled.never,
+        Option("--name", metavar="NAME", help="The study's folder in results/ and reports/."),
+    ] = None
+    data_dir: Annotated[
+        Path | None,
+        Spelled.never,
+        Option(metavar="DIR", help="Where the published data is; by default, GAT_BENCH_DATA."),
+    ] = None
+
+    def spec(self) -> StudySpec:
+        raise NotImplementedError
+
+    def execute(self) -> int:
+        from harness.frontend.launch import launch
+
+        return 0 if launch(self.spec()).passed else 1
+
+    @property
+    def changes(self) -> list[str]:
+        """To every recipe, as KEY=VALUE."""
+        return self.set
+
+    def recipes(self, sources: Sequence[str], data: LoadedData) -> list[Recipe]:
+        """Each once, as it applies to the data."""
+        table = recipe_table(data.source)
+        found: dict[str, Recipe] = {}
+        for source in sources:
+            recipe = load_recipe(source, table, self.changes, data.dataset.known_as)
+            recipe.name = legible(recipe.name)
+            if found.setdefault(recipe.name, recipe) != recipe:
+                raise InputError(f"two different recipes are named {recipe.name}; rename one file")
+        return list(found.values())
+
+    def load(self, source: Any, directed: bool = False) -> LoadedData:
+        from harness.data.load import load_dataset
+
+        given = self.data_dir or os.environ.get("GAT_BENCH_DATA")
+        folder = Path(given).expanduser() if given else None
+        dataset, notice = load_dataset(source, self.split, folder, directed)
+        dataset.name = legible(dataset.name)
+        dataset.unused = [legible(phrase) for phrase in dataset.unused]
+        if notice:
+            say(notice)
+        if dataset.unused:
+            say(f"Not used: {'; '.join(dataset.unused)}.")
+        for column, categories in dataset.one_hot.items():
+            more = f" and {len(categories) - 10} more" if len(categories) > 10 else ""
+            say(f"One-hot: {column} ({', '.join(categories[:10])}{more}).")
+        return LoadedData(source, dataset, notice, directed)
+
+    def identity(
+        self,
+        data: Sequence[LoadedData],
+        recipes: Sequence[Recipe],
+        name_parts: Sequence[str],
+        recipe_sources: Sequence[str] = (),
+    ) -> Identity:
+        """`recipes` are those that the options name. A default name ends in `name_parts`."""
+        from harness.frontend.naming import study_name
+
+        notice = next((loaded.notice for loaded in data if loaded.notice), None)
+        as_run = self
+        if all(loaded.notice for loaded in data):
+            as_run = self.model_copy(update={"split": SplitName.random})
+        files = [portable(s) for s in recipe_sources if s.lower() not in built_in()]
+        fingerprint = " ".join(loaded.dataset.fingerprint for loaded in data)
+        return Identity(
+            name=study_name(self.name, data, name_parts),
+            kind=self.verb,
+            command=how_to_repeat(as_run),
+            subject=subject_digest(self.verb, fingerprint, [r.label for r in recipes], files),
+            name_is_chosen=self.name is not None,
+            notice=notice,
+        )
+
+
+class WorkerOptions(Options):
+    """Of the commands that train many runs."""
+
+    jobs: Annotated[
+        int | None,
+        Field(ge=1, le=1024),
+        Spelled.never,
+        Option(
+            metavar="N", help="Worker processes. By default, as many as cores and memory allow."
+        ),
+    ] = None
+    device: Device = "cpu"
+    timeout: Annotated[
+        float,
+        AfterValidator(positive),
+        Spelled.never,
+        Option(metavar="SECONDS", help="Give up on a run after this long."),
+    ] = TIMEOUT
+    scheduler: Annotated[
+        str | None,
+        Spelled.never,
+        Option(metavar="ADDRESS", help="Send the work to this Dask scheduler."),
+    ] = None
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.device, self.jobs, self.timeout, self.scheduler)

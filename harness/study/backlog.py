@@ -1,0 +1,112 @@
+"""The jobs whose results a study needs and its store lacks."""
+
+from dataclasses import dataclass
+
+from harness.console import duration, plural, say
+from harness.study import jobs
+from harness.study.enums import Stage
+from harness.study.jobs import Call
+from harness.study.planning import Planner
+from harness.study.pool import Pool
+from harness.study.recording import Job
+from harness.study.records import Agreement, Arm, Record, Run, Trial
+from harness.study.store import Results
+
+SEEDS_IN_A_ROW = 10  # of one owner's layers, since a change of owner costs a new process
+TYPICAL_EPOCHS = 700
+
+
+@dataclass
+class Backlog:
+    planner: Planner
+    stored: Results
+
+    def trials(self) -> list[Job]:
+        study = self.stored.study
+        wanted = {
+            (candidate.key, seed): Job(
+                Call(jobs.fit, self._impl(arm), (candidate.recipe.settings, seed), arm.dataset),
+                Trial,
+                candidate.key,
+                {"impl": arm.impl, "recipe": candidate.recipe, "seed": seed},
+            )
+            for arm in study.arms
+            for candidate in arm.candidates
+            for seed in study.trial_seeds
+        }
+        missing = [job for at, job in wanted.items() if not _finished(self.stored.trials.get(at))]
+        if wanted:
+            say(f"Reused {len(wanted) - len(missing)} stored trial fits; {len(missing)} to fit.")
+        return missing
+
+    def agreements(self) -> list[Job]:
+        # One arm for each key: two may be the same thing under two names.
+        arms = {arm.agreement_key: arm for arm in self._arms(Stage.agreement) if arm.agreement_key}
+        return [
+            Job(
+                Call(jobs.agree, self._impl(arm), (arm.recipe.settings,), arm.dataset),
+                Agreement,
+                key,
+                {"impl": arm.impl, "recipe": arm.recipe.label},
+            )
+            for key, arm in arms.items()
+            if not _finished(self.stored.agreements.get(key))
+        ]
+
+    def runs(self, pool: Pool) -> list[Job]:
+        arms = {arm.key: arm for arm in self._arms(Stage.accuracy) if arm.key}
+        runs = self.stored.runs
+        # Seed by seed, so that the estimate of the time left is steady and a stopped study is even.
+        wanted = [(key, seed) for seed in range(self.stored.study.seeds) for key in arms]
+        missing = [
+            (arms[key], seed) for key, seed in wanted if not _finished(runs.get((key, seed)))
+        ]
+        missing.sort(key=lambda run: (run[1] // SEEDS_IN_A_ROW, self._run(*run).call.owner))
+        if wanted:
+            reused, stale = len(wanted) - len(missing), sum(key not in arms for key, _ in runs)
+            others = f" {stale} other stored runs are kept, but not used." if stale else ""
+            say(f"Reused {reused} stored runs; {len(missing)} to train.{others}")
+        for arm in arms.values():
+            if count := sum(other is arm for other, _ in missing):
+                self._warn_if_slow(pool, arm, count)
+        return [self._run(arm, seed) for arm, seed in missing]
+
+    def timings(self) -> list[str]:
+        """Their keys."""
+        study = self.stored.study
+        keys = study.timing_keys.values() if Stage.timing in study.stages else []
+        return [key for key in keys if not _finished(self.stored.timings.get(key))]
+
+    def _arms(self, stage: Stage) -> list[Arm]:
+        return self.stored.study.arms if stage in self.stored.study.stages else []
+
+    def _impl(self, arm: Arm) -> str:
+        return self.planner.impls[arm.impl]
+
+    def _run(self, arm: Arm, seed: int) -> Job:
+        call = Call(jobs.train, self._impl(arm), (arm.recipe.settings, seed), arm.dataset)
+        return Job(call, Run, arm.key, {"impl": arm.impl, "recipe": arm.recipe, "seed": seed})
+
+    def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:
+        impl, settings = self._impl(arm), arm.recipe.settings
+        if {"sparse_features", "target_rows"} & self.planner.inspections[impl].value.supports:
+            return
+        if (
+            seconds := Call(jobs.pace, impl, (settings,), arm.dataset)
+            .submit_to(pool)
+            .result()
+            .value
+        ):
+            epochs = settings.max_epochs
+            if settings.stop_on != "never":
+                epochs = min(epochs, TYPICAL_EPOCHS)
+            say(
+                f"{arm.impl} takes {seconds:.2g} s an epoch: an estimated "
+                f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}. "
+                "To be faster, it can opt in to the shortcuts sparse_features and target_rows: "
+                "see docs/checking.md."
+            )
+
+
+def _finished(record: Record | None) -> bool:
+    return record is not None and record.finished

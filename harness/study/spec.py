@@ -1,0 +1,73 @@
+"""A study as a value: what to run, before it is checked against the layers or the store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from harness.study.enums import Role, Stage
+
+if TYPE_CHECKING:
+    from harness.data.dataset import Dataset
+    from harness.timing.plan import Plan
+    from harness.training.figures import Figure
+    from harness.training.recipe import Recipe
+
+TIMEOUT = 4 * 3600
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a study is called, and what tells it from others."""
+
+    name: str
+    kind: str  # which report shows it
+    command: str = ""  # repeats it
+    subject: str = ""  # a digest of its data and recipes; layers, seeds and stages may vary
+    name_is_chosen: bool = False  # by the user, and not made from the data and recipes
+    notice: str | None = None  # that other data stands in for what was asked for
+
+
+@dataclass(frozen=True)
+class Resources:
+    device: str = "cpu"
+    jobs: int | None = None
+    timeout: float = TIMEOUT
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class ArmSpec:
+    """A recipe on a data set, and the implementations to put it on. Each gives an arm."""
+
+    recipe: Recipe
+    impls: Sequence[str]
+    dataset: int = 0  # its place among the study's
+    role: Role = Role.main
+    factor: Sequence[str] = ()  # the recipe keys that a forward or backward arm changes
+    checked: bool = False  # against the oracle
+    timed: bool = False  # on the first data set
+    train_fastest_only: bool = False
+    trials: Sequence[Recipe] = ()  # if any, the best on validation data replaces `recipe`
+
+
+@dataclass(frozen=True)
+class StudySpec:
+    identity: Identity
+    datasets: Sequence[Dataset]
+    arms: Sequence[ArmSpec]
+    seeds: int = 0
+    trial_seeds: Sequence[int] = ()  # each trial is fitted on these
+    stages: Sequence[Stage] = (Stage.accuracy,)
+    required: Sequence[str] = ()  # the implementations that were asked for by name, so must run
+    timing_plans: Mapping[str, Plan] = field(default_factory=dict)  # beyond the arms', by title
+    retime: bool = False  # measure again, though a timing is stored
+    claim: Figure | None = None  # someone's figure, to give a verdict against
+    margin: float = 1.0
+    directed: bool = False  # edges kept the direction that they were given
+    resources: Resources = Resources()
+
+    @property
+    def impls(self) -> list[str]:
+        return list(dict.fromkeys(impl for arm in self.arms for impl in arm.impls))
