@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
@@ -9,12 +10,16 @@ from types import ModuleType
 from typing import Any
 
 from harness.adapters.implementation import Implementation
-from harness.adapters.specs import FAULT_PREFIX, split_spec
+from harness.adapters.neighbours import Project, find_source
+from harness.adapters.scripts import Script
+from harness.adapters.specs import FAULT_PREFIX, OBJECT_FILE, is_file, is_users, parse_spec
 from harness.adapters.tracebacks import users_line
 from harness.errors import InputError, describe, is_external, suggest
 from impls import BUILT_IN, graphbolt
 
 _layer_folders: list[Path] = []  # of the files that this process has loaded, in order
+_projects: dict[Path, Project] = {}
+_classes: dict[tuple[Any, str], Implementation] = {}
 
 graphbolt.stand_in()  # a user's file may import DGL
 
@@ -60,11 +65,38 @@ def _import_from(folder: Path) -> None:
 
 def load_layer(spec: str, copy: str | None = None) -> Implementation:
     """`copy` is a folder that holds the layer's files, in place of where `spec` says they are."""
-    where, function = split_spec(spec)
-    if copy and where.endswith(".py"):
+    where, name, arguments = parse_spec(spec)
+    if copy and is_file(where):
         where = str(Path(copy, Path(where).name))
     elif copy and copy not in sys.path:
         sys.path.insert(0, copy)
+    project = _project(where) if is_users(spec) else None
+    if project and (arguments or where.endswith(".ipynb") or not project.may_be_function(name)):
+        return _from_project(project, name, arguments)
+    return _implementation(_from_module(spec, where, name), arguments, spec in BUILT_IN)
+
+
+def _project(where: str) -> Project | None:
+    """None for a library's module."""
+    path = Path(os.path.abspath(where)) if is_file(where) else find_source(where)
+    if path is None or path.name == OBJECT_FILE or not path.is_file():
+        return None
+    if path not in _projects or _projects[path].was_edited():
+        _projects[path] = Project(path)
+    return _projects[path]
+
+
+def _from_project(project: Project, name: str, arguments: str) -> Implementation:
+    """Only what the name needs is run."""
+    script = project.main
+    if not hasattr(script.module, name):
+        names = {name for statement in script.statements for name in statement.binds}
+        raise _not_found(script.path.name, name, sorted(names))
+    return _implementation(getattr(script.module, name), arguments, names=script)
+
+
+def _from_module(spec: str, where: str, name: str) -> Any:
+    """The whole module is run."""
     try:
         module = import_source(where)
     except (Exception, SystemExit) as error:
@@ -76,8 +108,22 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
             f"{where} cannot be loaded: {describe(error)}{users_line(error)}"
         ) from None
     members = module.FAULTS if spec.startswith(FAULT_PREFIX) else vars(module)
-    layer: Any = members.get(function)
-    if not callable(layer):
-        names = [name for name, value in members.items() if callable(value) and name[0] != "_"]
-        raise InputError(f"{where} has no function {function!r}; {suggest(function, names)}")
-    return Implementation.of(layer, built_in=spec in BUILT_IN)
+    if not callable(members.get(name)):
+        raise _not_found(where, name, [name for name, value in members.items() if callable(value)])
+    return members[name]
+
+
+def _not_found(where: str, name: str, names: list[str]) -> InputError:
+    hint = suggest(name, [each for each in names if each[0] != "_"])
+    return InputError(f"{where} has no class or function {name!r}; {hint}")
+
+
+def _implementation(
+    layer: Any, arguments: str, built_in: bool = False, names: Script | None = None
+) -> Implementation:
+    """Finding out how a class is built takes a moment, so a process does it once."""
+    if not (arguments or isinstance(layer, type)):
+        return Implementation.of(layer, built_in)
+    if (layer, arguments) not in _classes:
+        _classes[layer, arguments] = Implementation.of_class(layer, arguments, names)
+    return _classes[layer, arguments]

@@ -4,7 +4,21 @@ import linecache
 import traceback
 from pathlib import Path
 
+from harness.errors import InputError, describe
+
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class LoadError(InputError, ImportError):
+    """A class lacks something. It is an ImportError too, for a file that has a way round that."""
+
+
+def load_error(what: str, error: BaseException) -> LoadError:
+    if isinstance(error, LoadError):
+        return error
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return LoadError(f"{what} needs {error.name}, which is not installed{users_line(error)}")
+    return LoadError(f"{what} cannot be loaded: {describe(error)}{users_line(error)}")
 
 
 def users_line(error: BaseException) -> str:

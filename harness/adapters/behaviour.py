@@ -1,0 +1,66 @@
+"""Small experiments on a module. None of them assumes that it is right."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Function = Callable[[Tensor], Tensor]
+
+
+def scramble(module: nn.Module) -> nn.Module:
+    """So that no parameter that starts at zero hides what it does."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            if parameter.is_floating_point():
+                parameter.normal_(std=max(parameter.shape, default=1) ** -0.5)
+    return module
+
+
+def seeded(function: Function, x: Tensor, seed: int = 0) -> Tensor:
+    """Some modules drop entries even when they evaluate."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        return function(x.clone()).detach()
+
+
+def influence(function: Function, x: Tensor) -> Tensor:
+    """[targets, sources]: how far each node's output moves when another's features do."""
+    before, columns = seeded(function, x), []
+    for node in range(len(x)):
+        moved = x.clone()
+        moved[node] += torch.randn_like(moved[node])
+        columns.append((seeded(function, moved) - before).abs().amax(1))
+    return torch.stack(columns, dim=1)
+
+
+def are_alike(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first, second, rtol=1e-4, atol=1e-5)
+
+
+def steps(output: Tensor) -> Iterator[Any]:
+    """Autograd's record of the operations that led to it."""
+    waiting, seen = [output.grad_fn], set()
+    while waiting:
+        step = waiting.pop()
+        if step is not None and step not in seen:
+            seen.add(step)
+            yield step
+            waiting += [earlier for earlier, _ in step.next_functions]
+
+
+def slopes(output: Tensor) -> list[float]:
+    """Of its LeakyReLUs."""
+    return [
+        it._saved_negative_slope for it in steps(output) if hasattr(it, "_saved_negative_slope")
+    ]
+
+
+def unregistered(module: nn.Module, output: Tensor) -> tuple[tuple[int, ...], ...]:
+    """The shapes of the trainable tensors behind an output that no optimiser would be given."""
+    known = set(module.parameters())
+    leaves = [step.variable for step in steps(output) if hasattr(step, "variable")]
+    return tuple(
+        tuple(it.shape) for it in leaves if isinstance(it, nn.Parameter) and it not in known
+    )

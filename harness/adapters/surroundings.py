@@ -1,0 +1,73 @@
+"""What a user's module is built and called in, so that code for their machine runs on this one."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import cache
+from typing import IO, Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from harness.adapters.tracebacks import load_error
+
+CPU = torch.device("cpu")
+GPUS = ("cuda", "mps")
+
+
+@contextmanager
+def surroundings(
+    name: str, dtype: torch.dtype = torch.float32, device: torch.device = CPU, redirect: bool = True
+) -> Iterator["Redirection"]:
+    """Silences prints, and makes `dtype` the default. Redirecting slows each operation a little."""
+    redirection, default = Redirection(dtype, device), torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        with redirect_stdout(_nowhere()), redirection if redirect else nullcontext():
+            yield redirection
+    except ModuleNotFoundError as error:
+        raise load_error(name, error) from None
+    finally:
+        torch.set_default_dtype(default)
+
+
+@cache
+def _nowhere() -> IO[str]:
+    return open(os.devnull, "w", errors="ignore")
+
+
+class Redirection(TorchFunctionMode):
+    """Sends what is meant for a GPU to `device`, and what is meant for float32 to `dtype`."""
+
+    def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
+        super().__init__()
+        self.dtype, self.device = dtype, device
+        self.saw_gpu = False
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = dict(kwargs or {})
+        if func is Tensor.cuda:
+            self.saw_gpu = True
+            return args[0].to(self.device)
+        if func is Tensor.float:
+            return args[0].to(self.dtype)
+        if func is Tensor.type and args[1:] in [(torch.FloatTensor,), (torch.cuda.FloatTensor,)]:
+            self.saw_gpu = True
+            return args[0].to(self.device, self.dtype)
+        if func in (Tensor.to, Tensor.type):
+            args = [args[0], *map(self._redirected, args[1:])]
+        for key in kwargs.keys() & {"device", "dtype"}:
+            kwargs[key] = self._redirected(kwargs[key])
+        return func(*args, **kwargs)
+
+    def _redirected(self, place: Any) -> Any:
+        if place is torch.float32:
+            return self.dtype
+        is_named_gpu = isinstance(place, str | torch.device) and str(place).startswith(GPUS)
+        if is_named_gpu or type(place) is int:
+            self.saw_gpu = True
+            return self.device
+        return place

@@ -1,0 +1,130 @@
+"""What else a class shows of itself, once it can be built and called."""
+
+import copy
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from harness.adapters.behaviour import are_alike, scramble, seeded, slopes, unregistered
+from harness.adapters.building import construct
+from harness.adapters.guesses import Guess
+from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass, both_ways
+from harness.adapters.roles import Role
+from harness.adapters.surroundings import surroundings
+from harness.adapters.tracebacks import users_line
+from harness.adapters.trials import Trial
+from harness.errors import InputError, describe, is_external
+
+INPUTS, HEADS, FEATURES = PROBE_SIZES[:3]
+LARGER = both_ways([(node, node + 1) for node in range(12)], nodes=13)
+
+
+def has_asked_width(trial: Trial) -> bool:
+    """Whether its heads have as many features as we meant them to."""
+    uses = trial.found.constructor.uses
+    if "features" not in uses:
+        return True
+    if "heads" not in uses:
+        return trial.width % FEATURES == 0
+    return trial.width == HEADS * FEATURES or _averages_heads(trial)
+
+
+def _averages_heads(trial: Trial) -> bool:
+    """One head's width may also be a total that it has divided. Then it has too few weights."""
+    if "heads" not in trial.found.constructor.uses or trial.width != FEATURES:
+        return False
+    inputs = trial.x.shape[1]
+    matrices = [each for each in trial.module.parameters() if inputs in each.shape]
+    has_whole_heads = all(each.numel() % (inputs * FEATURES) == 0 for each in matrices)
+    return has_whole_heads and bool(matrices)
+
+
+def unconfirmed(trial: Trial, guess: Guess) -> str:
+    """An argument of unknown purpose that does not behave as what it was given."""
+    values = list(guess.values.values())
+    tests = {
+        "heads": lambda: trial.width == HEADS * FEATURES,
+        "slope": lambda: PROBE_SIZES.slope in slopes(trial.run()),
+        "dropout": lambda: _drops(trial),
+    }
+    for argument, value in guess.values.items():
+        is_a_guess = argument.role in (Role.UNKNOWN, Role.GRAPH) and value in tests
+        if is_a_guess and (values.count(value) > 1 or not tests[value]()):
+            return argument.name
+    return ""
+
+
+def _drops(trial: Trial) -> bool:
+    def varies(rate: float) -> bool:
+        module = scramble(trial.found.build(INPUTS, HEADS, FEATURES, dropout=rate))
+        function = partial(trial.found.call, module, edge_index=PROBE.index)
+        return not are_alike(seeded(function, trial.x, 0), seeded(function, trial.x, 1))
+
+    with suppress(Exception):
+        return varies(0.5) and not varies(0.0)
+    return False
+
+
+def completed(trial: Trial) -> ModuleClass:
+    found = _with_input_width(trial)
+    _require_any_graph(trial)
+    asks_for_gpu, changes_arguments = _side_effects(trial)
+    return replace(
+        found,
+        averages_heads=_averages_heads(trial),
+        runs_in_float64=_runs_in_float64(trial),
+        asks_for_gpu=asks_for_gpu,
+        changes_arguments=changes_arguments,
+        unregistered=unregistered(trial.module, trial.run()),
+    )
+
+
+def _with_input_width(trial: Trial) -> ModuleClass:
+    found, inputs = trial.found, trial.x.shape[1]
+    uses = found.constructor.uses
+    if "inputs" in uses:
+        return found
+    with suppress(Exception):
+        module = construct(found.constructor, PROBE_SIZES, PROBE).eval()
+        found.call(module, torch.ones(PROBE.nodes, inputs + 1), PROBE.index)
+        return found  # it takes its width from its first input
+    if "features" in uses and inputs == (HEADS * FEATURES if "heads" in uses else FEATURES):
+        return replace(found, inputs_as_outputs=True)
+    return replace(found, fixed_inputs=inputs)
+
+
+def _require_any_graph(trial: Trial) -> None:
+    try:
+        trial.found.call(trial.module, torch.randn(LARGER.nodes, trial.x.shape[1]), LARGER.index)
+    except Exception as error:
+        if isinstance(error, InputError) or is_external(error):
+            raise
+        raise InputError(
+            f"{trial.found.built_as} serves only one graph: after {PROBE.nodes} nodes, "
+            f"{LARGER.nodes} give {describe(error)}{users_line(error)}"
+        ) from None
+
+
+def _runs_in_float64(trial: Trial) -> bool:
+    with suppress(Exception):
+        module = trial.found.build(INPUTS, HEADS, FEATURES) if trial.found.guess else trial.module
+        module = copy.deepcopy(module).double().eval()
+        return trial.found.call(module, trial.x.double(), PROBE.index).dtype == torch.float64
+    return False
+
+
+def _side_effects(trial: Trial) -> tuple[bool, bool]:
+    """Whether it asks for a GPU, and whether it writes to its arguments, in either mode."""
+    convention = trial.found.convention
+    x, graph = trial.x.clone(), convention.graph(PROBE)
+    tensors = [each for each in (x, graph) if isinstance(each, Tensor)]
+    versions = [tensor._version for tensor in tensors]
+    with suppress(Exception), surroundings(trial.found.name) as redirection:
+        module = construct(trial.found.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
+        for training in True, False:
+            convention.apply(module.train(training), x, graph, PROBE)
+        return redirection.saw_gpu, versions != [tensor._version for tensor in tensors]
+    return True, True
