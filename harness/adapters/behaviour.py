@@ -1,12 +1,38 @@
 """Small experiments on a module. None of them assumes that it is right."""
 
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 Function = Callable[[Tensor], Tensor]
+# By the names of autograd's steps.
+ACTIVATIONS = {
+    "Elu": "ELU",
+    "Relu": "ReLU",
+    "LeakyRelu": "LeakyReLU",
+    "PreluKernel": "PReLU",
+    "Gelu": "GELU",
+    "Silu": "SiLU",
+    "Tanh": "tanh",
+    "Sigmoid": "a sigmoid",
+}
+REARRANGEMENTS = {
+    *("View", "UnsafeView", "ReshapeAlias", "Clone", "ToCopy", "Squeeze", "Unsqueeze", "Select"),
+    *("Permute", "Transpose", "T", "Cat", "Stack", "Mean", "Alias", "AsStrided"),
+}
+
+
+@contextmanager
+def experimenting() -> Iterator[None]:
+    """With the same random numbers each time, and no trace left on the caller's."""
+    with torch.random.fork_rng([]), torch.enable_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def scramble(module: nn.Module) -> nn.Module:
@@ -55,6 +81,17 @@ def slopes(output: Tensor) -> list[float]:
     return [
         it._saved_negative_slope for it in steps(output) if hasattr(it, "_saved_negative_slope")
     ]
+
+
+def last_activation(output: Tensor) -> str:
+    """That which made the output, if one did and its entries were only moved about since."""
+    step = output.grad_fn
+    while step is not None:
+        name = step.name().partition("Backward")[0]
+        if name not in REARRANGEMENTS:
+            return ACTIVATIONS.get(name, "")
+        step = step.next_functions[0][0]
+    return ""
 
 
 def unregistered(module: nn.Module, output: Tensor) -> tuple[tuple[int, ...], ...]:

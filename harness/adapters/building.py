@@ -33,6 +33,11 @@ def construct(constructor: Constructor, sizes: Sizes, edges: Edges) -> nn.Module
         _initialise(module)
     if constructor.needs_graph:
         vars(module)["_origin"] = origin
+        for part in filter(_may_hold_graph, module.modules()):  # no kept weights bring it back
+            part._non_persistent_buffers_set.update(part._buffers)
+    for parameter in module.parameters():
+        if not is_lazy(parameter):  # as the fused optimiser needs them
+            parameter.data = parameter.data.contiguous()
     return module.float()
 
 
@@ -48,9 +53,14 @@ def move_to_graph(module: nn.Module, constructor: Constructor, edges: Edges) -> 
     for name, new in twin.named_modules():
         state = {key: value for key, value in vars(new).items() if key not in _MODULES_OWN}
         vars(parts[name]).update({key: it for key, it in state.items() if not callable(it)})
-        if not hasattr(new, "track_running_stats"):
+        if _may_hold_graph(new):
             parts[name]._buffers.update(new._buffers)
     origin.edges = edges
+
+
+def _may_hold_graph(module: nn.Module) -> bool:
+    """In its buffers. A norm's are its statistics."""
+    return not hasattr(module, "track_running_stats")
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import copy
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,11 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
-import torch
 from torch import nn
 from torch.nn.parameter import is_lazy
 
 from harness.adapters import traits
-from harness.adapters.behaviour import slopes
+from harness.adapters.behaviour import experimenting, slopes
 from harness.adapters.building import construct
 from harness.adapters.constructors import Constructor
 from harness.adapters.conventions import Convention, conventions
@@ -45,9 +43,7 @@ def discover(layer: Any, given: str = "", names: Mapping[str, Any] | None = None
 
 
 def search(constructor: Constructor, candidates: Iterable[Guess | None]) -> ModuleClass:
-    with torch.random.fork_rng([]), torch.enable_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.default_generator.manual_seed(0)
+    with experimenting():
         return traits.completed(_Search(constructor).best(candidates))
 
 

@@ -42,7 +42,8 @@ class Argument:
 @dataclass(frozen=True)
 class Guess:
     given: str  # by the user
-    values: dict[Argument, str]
+    open: list[Argument]  # the rest
+    values: dict[Argument, str]  # for those of them that do not keep their default
 
     def __str__(self) -> str:
         by_owner: dict[str, list[str]] = {"": [self.given] if self.given else []}
@@ -82,7 +83,7 @@ def guesses(arguments: list[Argument], given: str) -> Iterator[Guess]:
     choices = {argument: values for argument, values in choices.items() if values}
     for *values, sizing in product(*choices.values(), sizings):
         chosen = sizing | dict(zip(choices, values, strict=True))
-        yield Guess(given, {each: chosen[each] for each in arguments if each in chosen})
+        yield Guess(given, arguments, {each: chosen[each] for each in arguments if each in chosen})
 
 
 def _parameters(maker: Any) -> list[Parameter]:

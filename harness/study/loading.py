@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
+from harness.adapters import neighbours
 from harness.adapters.specs import is_file, is_users, split_spec
 from harness.adapters.tracebacks import LIBRARY_FOLDERS
 from harness.study.digests import OWN_FOLDERS, digest
@@ -110,6 +111,7 @@ class _Watch:
         paths = [path for path in self.read.copy() if path not in self.written and path.exists()]
         names = _import_names(paths)
         roots = [self.file.parent] if self.file else []
+        roots += neighbours.ROOTS
         roots += [_absolute(entry) for entry in sys.path]
         roots += [path.parents[name.count("/")] for path, name in names.items()]
         if self.file:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,9 +14,11 @@ from harness.errors import InputError
 from harness.timing import graphs
 from harness.timing.plan import BASELINE, DENSE_PEER, MODULES, Case, Plan, Synthetic
 from harness.training.architecture import BlockPlan, Shape, graph_shapes
+from harness.training.batches import Subgraph
 from harness.training.fast import fast_trainer
 from harness.training.layers import ContractLayer
-from harness.training.masks import TorchMasks
+from harness.training.masks import Masks, TorchMasks
+from harness.training.module_layer import ModuleLayer
 from harness.training.plain import plain_trainer
 from harness.training.weights import InitialWeights
 from impls.contract import Graph
@@ -93,7 +96,7 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
 
         forward, learned = module_layer(spec, plan.graph, x, edge_index)
     else:
-        forward, learned = _contract_layer(plan, spec, x, edge_index, shape)
+        forward, learned = _one_layer(plan, spec, x, edge_index, shape)
     if plan.graph:  # as a hidden layer; a data set's features need no gradient
         learned.append(x.requires_grad_())
     direction = x.new_ones(len(x) * shape.heads * shape.features)
@@ -110,7 +113,7 @@ def generated(graph: Synthetic) -> tuple:
     return graphs.generate(graph)
 
 
-def _contract_layer(
+def _one_layer(
     plan: Plan, spec: str, x: Tensor, edge_index: Tensor, shape: Shape
 ) -> tuple[Callable, list]:
     bare: dict[str, Any] = {"tied_attention": False, "score_biases": 0}
@@ -120,6 +123,12 @@ def _contract_layer(
         bare["attention"] = plan.settings.operator.computed_as
     settings = plan.settings.model_copy(update=bare)
     initial = InitialWeights(settings, BlockPlan(0, settings.operator, shape, dropout=0), seed=0)
-    layer = ContractLayer(load_layer(spec).stock().layer, initial).to(x)
+    impl = load_layer(spec)
+    if impl.module_class:
+        own = ModuleLayer(impl.module_class, settings, initial.plan, seed=0).to(x).eval()
+        nodes, edges = np.arange(len(x)), np.arange(edge_index.shape[1])
+        whole, masks = Subgraph(Graph(edge_index, len(x)), nodes, edges), Masks(0, x.dtype, "cpu")
+        return partial(own, x, whole, masks), [it for it in own.parameters() if it.requires_grad]
+    layer = ContractLayer(impl.stock().layer, initial).to(x)
     graph, params = Graph(edge_index, len(x)), layer.params()
     return lambda: layer.function(x, graph, params), [*layer.parameters()]

@@ -1,5 +1,6 @@
 """The network: a stack of blocks, each of dropout, layer, merge, skip, norm and activation."""
 
+from dataclasses import replace
 from typing import TypeVar
 
 import torch
@@ -10,6 +11,7 @@ from harness.training.architecture import BlockPlan
 from harness.training.batches import Batch, Subgraph
 from harness.training.layers import ContractLayer, Linear
 from harness.training.masks import Masks
+from harness.training.module_layer import ModuleLayer
 from harness.training.settings import Settings
 from harness.training.weights import InitialWeights
 from impls.contract import Features
@@ -49,11 +51,20 @@ class Network(nn.Module):
 class Block(nn.Module):
     def __init__(self, impl: Implementation, settings: Settings, plan: BlockPlan, seed: int):
         super().__init__()
-        initial, is_linear = InitialWeights(settings, plan, seed), plan.is_linear
-        self.plan = plan
+        initial, has_bias = InitialWeights(settings, plan, seed), settings.output_bias
         self.dropout: nn.Module = Dropout(plan, per_head=settings.per_head_dropout)
-        self.layer = Linear(initial) if is_linear else ContractLayer(impl.layer, initial)
-        self.merge: nn.Module = Merge(plan, has_bias=is_linear or settings.output_bias)
+        self.layer: nn.Module
+        if plan.is_linear:
+            self.layer, has_bias = Linear(initial), True
+        elif impl.module_class is None:
+            self.layer = ContractLayer(impl.layer, initial)
+        else:  # what the class does itself is not done twice
+            self.layer = own = ModuleLayer(impl.module_class, settings, plan, seed)
+            has_bias = has_bias and not (own.stacking.has_bias or own.stacking.activation)
+            if own.stacking.activation:
+                plan = replace(plan, activation="none")
+        self.plan = plan
+        self.merge: nn.Module = Merge(plan, has_bias)
         self.skip = None if plan.residual == "none" else Skip(initial)
         self.norm = NORMS[plan.norm](plan.width)
         self.activation = ACTIVATIONS[plan.activation]()

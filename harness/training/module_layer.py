@@ -1,0 +1,138 @@
+"""A user's own class as a block's layer. It keeps its own parameters and its own initialisation."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor, nn
+
+from harness.adapters.modules import ModuleClass, both_ways
+from harness.adapters.stacking import Stacking, stacking
+from harness.errors import InputError
+from harness.training.architecture import BlockPlan, Shape
+from harness.training.batches import Subgraph
+from harness.training.masks import Masks
+from harness.training.settings import Settings
+from impls.contract import Graph
+
+ALWAYS_FITS = 500  # nodes
+
+
+class ModuleLayer(nn.Module):
+    """Gives [nodes, heads, features], like a `ContractLayer`."""
+
+    def __init__(self, found: ModuleClass, settings: Settings, plan: BlockPlan, seed: int) -> None:
+        super().__init__()
+        self.stacking, self.shape = stacking(found), plan.shape
+        self.module_class = found = self.stacking.module_class
+        inputs, heads, features = plan.shape
+        copies, self.heads_in_each = (1, heads) if self.stacking.has_heads else (heads, 1)
+        self._refuse_unfit()
+        rates = settings.negative_slope, settings.attention_dropout
+        with _seeded(seed, plan.depth):
+            self.parts = nn.ModuleList(
+                found.build(inputs, self.heads_in_each, features, *rates) for _ in range(copies)
+            )
+
+    def forward(self, x: Tensor, subgraph: Subgraph, masks: Masks) -> Tensor:
+        graph = subgraph.graph
+        graph.prepared(self._refuse_too_large)
+        edges = graph.prepared(_edges_for(self.stacking))
+        out = torch.cat([self.module_class.call(part, x, edges) for part in self.parts], dim=1)
+        _, heads, features = self.shape
+        if out.shape[1] != heads * features:
+            wanted = self.heads_in_each * features
+            raise self._misfit(f"gives {out.shape[1] // len(self.parts)} columns, not {wanted}")
+        return out.to(masks.dtype).view(-1, heads, features)
+
+    def _refuse_unfit(self) -> None:
+        found, (inputs, _, features) = self.module_class, self.shape
+        if found.unregistered:
+            raise InputError(
+                f"{found.name} uses a parameter of shape {list(found.unregistered[0])} that its "
+                "parameters() lacks, so it would never be trained; hold it in an nn.ModuleList or "
+                "nn.ParameterList, and make it in __init__"
+            )
+        if (width := found.input_width(inputs, self.heads_in_each, features)) == inputs:
+            return
+        if found.inputs_as_outputs:
+            raise InputError(
+                f"{found.name} gives as many columns as it takes, but a layer here takes {inputs} "
+                f"and gives {width}; set linear_before = 1 and linear_after = 1"
+                + ("" if self.stacking.has_heads else ", and hidden_heads = 1")
+            )
+        raise self._misfit(f"takes {width} columns, not {inputs}")
+
+    def _misfit(self, problem: str) -> InputError:
+        found = self.module_class
+        return InputError(
+            f"{found.built_as} {problem}. Each layer of the network has its own sizes, so give the "
+            f"class alone, or name them, as in {found.name}(inputs, features, heads=heads)"
+        )
+
+    def _refuse_too_large(self, graph: Graph) -> None:
+        """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""
+        if graph.num_nodes <= ALWAYS_FITS:
+            return
+        shape = self.shape._replace(heads=self.heads_in_each)
+        per_pair = 2 * len(self.parts) * _bytes_kept_per_pair(self.module_class, shape)
+        needed = (per_pair + 5 * self.module_class.is_dense) * graph.num_nodes**2
+        if needed > (free := _free_memory(graph.edge_index.device)):
+            raise InputError(
+                f"{self.module_class.name} works on all pairs of nodes, and needs about "
+                f"{needed / 2**30:,.0f} GiB for {graph.num_nodes:,} nodes; {free / 2**30:,.0f} GiB "
+                "are free. Use a smaller graph or fewer heads"
+            )
+
+
+@cache
+def _edges_for(stacking: Stacking) -> Callable[[Graph], Tensor]:
+    """One function for all layers, so that they share the edges and any dense form of them."""
+    return lambda graph: stacking.edges(graph.edge_index)
+
+
+@contextmanager
+def _seeded(seed: int, depth: int) -> Iterator[None]:
+    """Whichever generator a constructor draws from, it shifts no other draw."""
+    number = int(np.random.default_rng([seed, depth]).integers(2**32))
+    numpys, pythons = np.random.get_state(), random.getstate()
+    try:
+        with torch.random.fork_rng([]):
+            for reseed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+                reseed(number)
+            yield
+    finally:
+        np.random.set_state(numpys)
+        random.setstate(pythons)
+
+
+@cache
+def _bytes_kept_per_pair(found: ModuleClass, shape: Shape) -> float:
+    """The N² term of what a forward pass keeps, from the second difference over three paths."""
+
+    def kept(nodes: int) -> int:
+        storages: dict[int, int] = {}
+
+        def note(tensor: Tensor) -> Tensor:
+            if tensor.layout == torch.strided:
+                storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor
+
+        path = both_ways([(node, node + 1) for node in range(nodes - 1)], nodes)
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            found.call(module, torch.ones(nodes, shape.inputs), path.index)
+        return sum(storages.values())
+
+    with _seeded(0, 0), torch.enable_grad():
+        module = found.build(*shape, dropout=0.5)
+        return max(0, kept(48) - 2 * kept(32) + kept(16)) / (2 * 16**2)
+
+
+def _free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    return psutil.virtual_memory().available
