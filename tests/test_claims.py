@@ -8,16 +8,18 @@ import pytest
 from conftest import ROOT
 from made_up import FACTS, FORMAT_1_FACTS, NOISE, aborted, measured, report, results, together
 
-from harness.reporting import attention_page, page, plots
+from harness.errors import InputError
+from harness.reporting import attention_page, page, seeds_plot
 from harness.reporting.samples import samples
 from harness.study.records import pack
 from harness.study.store import Store
 from harness.timing.plan import BASELINE, Measurement
+from harness.training.figures import parse_claim
 from harness.training.recipe import load_recipe
 
 IMBALANCED = FACTS | {"majority": {"class": "ham", "accuracy": 96.0}}
 REPRODUCED, FASTEST = "Is the paper reproduced?", "Which is fastest?"
-draw_seeds = plots.seeds.__wrapped__
+draw_seeds = seeds_plot.seeds.__wrapped__
 
 
 @pytest.fixture(autouse=True)
@@ -241,3 +243,96 @@ def test_a_row_with_one_bad_seed_is_not_split_from_its_mean():
     stored = results([65.2, 94.2, 95.9])
     low, high = draw_seeds(stored.study, samples(stored)).axes[-1].get_xlim()
     assert low < 65.2 < 95.9 < high
+
+
+OWN, CLAIM = "Is the recipe's own figure reproduced?", "Is the claim reproduced?"
+TWO_CLASSES = FACTS | {
+    "majority": {"class": "ham", "accuracy": 80.0, "counts": [800, 200]},
+    "suitable_metric": "auc",
+}
+
+
+@pytest.mark.parametrize(
+    ("metric", "score", "words", "is_beaten"),
+    [
+        ("auto", 60, "scores 50.00% in ROC-AUC", True),  # though below the majority's accuracy
+        ("auc", 53, "up to 53.76% is within chance", False),
+        ("macro-f1", 60, "scores 44.44% in macro-F1", True),
+        ("macro-f1", 44, "scores 44.44% in macro-F1", False),
+        ("micro-f1", 81, "up to 82.10% is within chance", False),
+    ],
+)
+def test_the_baseline_is_in_the_runs_metric(metric, score, words, is_beaten):
+    stored = results(score + NOISE, recipe=paper(f"metric={metric}"), data=TWO_CLASSES)
+    answers, readme = report(stored)
+    assert words in " ".join(answers.values())
+    assert ("not beat" not in readme) == is_beaten
+
+
+def test_the_papers_accuracy_gives_no_verdict_on_another_metric():
+    answers, readme = report(results(83 + NOISE, recipe=paper("metric=auc"), data=TWO_CLASSES))
+    assert answers[REPRODUCED].startswith("No verdict.")
+    assert "83.00 ± 0.26% in ROC-AUC over 6 seeds (no verdict: the figure is in accuracy)" in readme
+
+
+def test_scores_in_two_metrics_are_never_paired():
+    auc = results(90 + NOISE, recipe=paper("metric=auc"))
+    readme = report(together(results(83 + NOISE, data=TWO_CLASSES), auc))[1]
+    assert "## Accuracy" in readme
+    assert "## ROC-AUC" in readme
+    assert "Paired differences" not in readme
+
+
+def test_the_validation_score_is_shown_where_every_run_has_it():
+    stored = results(83 + NOISE, run={"val_score": 81.25})
+    assert "| 81.25 |" in report(stored)[1]
+    next(iter(stored.runs.values())).scores.val_score = None
+    assert "| Validation |" not in report(stored)[1]
+
+
+def test_several_splits_change_what_the_intervals_cover():
+    readme = report(results(83 + NOISE, data=FACTS | {"split": "given", "splits": 10}))[1]
+    assert "choice among these splits" in readme
+    assert "adds a standard error" not in readme
+
+
+@pytest.mark.parametrize("recipe", [paper(), load_recipe("v2"), paper("metric=auc")])
+@pytest.mark.parametrize(("claim", "lead"), [("83.2,0.4,10", "Yes."), ("86,0.4,10", "No.")])
+def test_a_claim_gets_a_verdict_for_any_operator_and_metric(recipe, claim, lead):
+    stored = results(83 + NOISE, recipe=recipe, data=TWO_CLASSES, claim=parse_claim(claim))
+    answers, _ = report(stored)
+    assert answers[CLAIM].startswith(lead)
+    assert REPRODUCED not in answers
+
+
+@pytest.mark.parametrize("claim", ["84.1", "84,1,2,3", "0.84,0.01,5", "84,-1,5", "84,1,0", "nan,1,3"])
+def test_a_claim_that_is_no_figure_is_refused(claim):
+    with pytest.raises(InputError, match="MEAN,SD,RUNS"):
+        parse_claim(claim)
+
+
+@pytest.mark.parametrize(
+    ("score", "lead"),
+    [
+        (81.7, "Yes."),
+        (80.1, "Not settled."),  # the interval is beyond the margin, but one lucky run could be
+        (78.0, "No."),
+    ],
+)
+def test_a_bare_mean_gives_only_a_cautious_verdict(score, lead):
+    answers, readme = report(results(score + NOISE, recipe=load_recipe("gcn")))
+    assert answers[OWN].startswith(f"{lead} gcn's own figure is 81.5%, with no spread.")
+    assert readme.startswith("# gcn on ")
+    assert REPRODUCED not in answers
+
+
+def test_a_recipes_figure_holds_on_a_users_data_and_in_its_metric(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_text('extends = "paper"\n[published]\nown = { mean = 90.0, sd = 0.3, runs = 5 }')
+
+    def answer(*changes):
+        recipe = load_recipe(str(file), "own", changes)
+        return report(results(90 + NOISE, recipe=recipe, data=TWO_CLASSES, paper=None))[0][OWN]
+
+    assert answer().startswith("Yes.")
+    assert "no verdict: the figure is in ROC-AUC" in answer("metric=accuracy")

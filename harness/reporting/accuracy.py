@@ -1,77 +1,70 @@
-"""Test accuracy in tables, and in a sentence."""
+"""Scores in tables. All the samples of one table have the same metric."""
 
 import numpy as np
 
-from harness.console import plural
-from harness.reporting import baseline
+from harness.reporting import baseline, verdicts
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.samples import Sample, contrasts
+from harness.reporting.verdicts import Origin, Reference, Verdict
 from harness.study.records import Study
-from impls import BUILT_IN
 
-REPRODUCED = "Is the paper reproduced?"
-NEAR = 0.25  # points; layers whose means are this close share a sentence
-LEADS = {
-    "reproduced": "Yes.",
-    "differs": "No.",
-    "inconclusive": "Not settled.",
-    "none": "No verdict.",
-}
+GAP_HEADS = {Origin.CLAIM: "claim", Origin.RECIPE: "published", Origin.PAPER: "paper"}
 
 
-def paper_figure(study: Study) -> str:
-    return f"{study.paper.mean} ± {study.paper.sd}" if study.paper else ""
+def score_table(study: Study, group: list[Sample]) -> Rows:
+    """The figures that they are held against, the samples, and the constant answer."""
+    leading = [found[0] for sample in group if (found := verdicts.references(sample))]
+    origins = {reference.origin for reference in leading}
+    gap_head = f"Minus {GAP_HEADS[origins.pop()] if len(origins) == 1 else 'figure'} (90%)"
+    heads = ["", "Seeds", "Mean ± sd", "95% interval", "Validation", "Epochs", gap_head]
+    heads += ["Against", "Verdict", "Note"]
 
-
-def accuracy_table(study: Study, group: list[Sample]) -> Rows:
-    rows: Rows = [
-        ["", "Seeds", "Mean ± sd", "95% interval", "Epochs", "Minus paper (90%)", "Verdict", "Note"]
-    ]
-    if study.paper:
-        rows.append(["The paper", study.paper.runs, paper_figure(study), "", "", "", "", ""])
+    rows = [_reference_row(reference) for reference in dict.fromkeys(leading)]
     for sample in group:
-        verdict, gap = sample.verdict
-        interval = epochs = ""
+        row = {"": sample.label, "Seeds": sample.seeds, "Mean ± sd": sample.figure}
         if sample.scores:
-            mean = sample.mean
-            interval = f"{mean.low:.2f} to {mean.high:.2f}" if len(sample.scores) > 1 else ""
-            epochs = f"{np.mean([scores.epochs for scores in sample.scores.values()]):.0f}"
-        rows.append(
-            [
-                sample.label,
-                sample.seeds,
-                sample.figure,
-                interval,
-                epochs,
-                md.difference(gap) if gap else "",
-                verdict if study.paper else "",
-                sample.notes,
-            ]
-        )
-    rows.append(["Majority class", "", baseline.figure(study.data), "", "", "", "", ""])
-    return md.without_empty_columns(rows)
+            row |= _details(sample)
+        if sample.scores and (references := verdicts.references(sample)):
+            verdict = verdicts.judge(sample, references[0])
+            row |= {gap_head: _gap(verdict), "Verdict": str(verdict)}
+            row["Against"] = references[0].name if len(set(leading)) > 1 else ""
+        rows.append(row)
+    rows.append({"": "Majority class", "Mean ± sd": baseline.figure(study.data, group[0].metric)})
+    return md.without_empty_columns([[*heads], *([r.get(h, "") for h in heads] for r in rows)])
+
+
+def _reference_row(reference: Reference) -> dict[str, str]:
+    name = reference.name if reference.origin is Origin.RECIPE else reference.name.capitalize()
+    figure = reference.figure
+    return {"": name, "Seeds": str(figure.runs or ""), "Mean ± sd": str(figure)}
+
+
+def _details(sample: Sample) -> dict[str, str]:
+    return {
+        "95% interval": sample.interval,
+        "Validation": sample.val_figure,
+        "Epochs": f"{np.mean([scores.epochs for scores in sample.scores.values()]):.0f}",
+        "Note": sample.notes,
+    }
+
+
+def _gap(verdict: Verdict) -> str:
+    return md.difference(verdict.gap) if verdict.gap else ""
 
 
 def published_table(group: list[Sample]) -> Rows:
-    rows: Rows = [
-        ["Recipe", "Its own figure", "Measured", "Minus paper (90%)", "Verdict", "Note", "Source"]
-    ]
+    """Each published recipe against the paper."""
+    heads = ["Recipe", "Its own figure", "Measured", "Validation", "Minus paper (90%)", "Verdict"]
+    rows: Rows = [[*heads, "Note", "Source"]]
     for sample in group:
-        recipe, (verdict, gap) = sample.arm.recipe, sample.verdict
-        own = recipe.published
-        figure = "none" if not own else f"{own.mean} ± {own.sd}" if own.sd else f"about {own.mean}"
-        rows.append(
-            [
-                recipe.label,
-                figure,
-                sample.figure,
-                md.difference(gap) if gap else "",
-                verdict,
-                sample.notes,
-                recipe.source,
-            ]
-        )
+        recipe, paper = sample.arm.recipe, verdicts.paper(sample.study)
+        verdict = verdicts.judge(sample, paper) if paper else Verdict()
+        own = "none"
+        if recipe.published:
+            own = str(recipe.published) if recipe.published.sd else f"about {recipe.published}"
+        measured = [sample.figure, sample.val_figure, _gap(verdict), str(verdict)]
+        rows.append([recipe.label, own, *measured, sample.notes, recipe.source])
     return md.without_empty_columns(rows)
 
 
@@ -85,78 +78,6 @@ def paired_table(group: list[Sample]) -> Rows:
     rows: Rows = [
         [c.sample.label, c.base.label, *c.cells, c.changed_predictions] for c in contrasts(pairs)
     ]
-    return (
-        [["", "Minus", "Difference (95%)", "p (Holm)", "Predictions that differ"], *rows]
-        if rows
-        else []
-    )
-
-
-def answers(study: Study, group: list[Sample]) -> dict[str, str]:
-    """Only the paper's model is asked whether it reproduces the paper."""
-    trained = [sample for sample in group if sample.scores]
-    if not trained:
-        reason = "no run finished" if "accuracy" in study.stages else "accuracy was not run"
-        question = "How accurate is it?" if all(s.departure for s in group) else REPRODUCED
-        return {question: f"Not known: {reason}."}
-    gats = [sample for sample in trained if not sample.departure]
-    others = [sample for sample in trained if sample.departure]
-    found = {}
-    if gats:
-        found[REPRODUCED] = [_lead(study, gats, others), *_sentences(gats)]
-    if others:
-        found["How accurate are the others?" if gats else "How accurate is it?"] = _sentences(
-            others
-        )
-    next(iter(found.values())).append(baseline.sentence(study.data))
-    return {question: " ".join(sentences) for question, sentences in found.items()}
-
-
-def _lead(study: Study, gats: list[Sample], others: list[Sample]) -> str:
-    if not study.paper:
-        return "No verdict: the paper has no figure for this data and split."
-    verdicts = {_verdict(sample) for sample in gats}
-    lead = "It depends." if len(verdicts) > 1 else LEADS[_verdict(gats[0])]
-    wrong = {sample.arm.impl: None for sample in others if sample.wrong}
-    unknown = {s.arm.impl: None for s in gats if not s.findings and s.arm.impl not in BUILT_IN}
-    if verdicts == {"reproduced"} and unknown:
-        lead = f"In accuracy only: no check shows {md.listing(unknown)} to be the paper's layer."
-    elif verdicts == {"reproduced"} and wrong:
-        lead = f"Not by {md.listing(wrong)}, but by the rest."
-    return f"{lead} The paper reports {paper_figure(study)}%."
-
-
-def _verdict(sample: Sample) -> str:
-    return sample.verdict[0].partition(":")[0]
-
-
-def _sentences(group: list[Sample]) -> list[str]:
-    clusters: list[list[Sample]] = []
-    for sample in group:
-        if cluster := next((each for each in clusters if _alike(each[0], sample)), None):
-            cluster.append(sample)
-        else:
-            clusters.append([sample])
-    return [_sentence(*cluster) for cluster in clusters]
-
-
-def _alike(a: Sample, b: Sample) -> bool:
-    traits = [(s.arm.recipe.label, _verdict(s), s.departure, len(s.scores)) for s in (a, b)]
-    return traits[0] == traits[1] and abs(a.summary.mean - b.summary.mean) <= NEAR
-
-
-def _sentence(first: Sample, *others: Sample) -> str:
-    words = f"With the recipe {first.arm.recipe.label}, {first.arm.impl} scores {first.figure}%"
-    words += f" over {plural(len(first.scores), 'seed')}"
-    if missing := first.study.seeds - len(first.scores):
-        words += f" ({missing} missing)"
-    if first.departure:
-        words += f" ({first.departure})"
-    elif first.study.paper:
-        words += f" ({first.verdict[0].replace('none:', 'no verdict:')})"
-    if not others:
-        return f"{words}."
-    spread = max(abs(other.summary.mean - first.summary.mean) for other in others)
-    nearness = f"within {spread:.2f} of that" if spread > 0.005 else "the same"
-    names = md.listing(other.arm.impl for other in others)
-    return f"{words}; {names} {'score' if others[1:] else 'scores'} {nearness}."
+    if not rows:
+        return []
+    return [["", "Minus", "Difference (95%)", "p (Holm)", "Predictions that differ"], *rows]

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import entr
 
-from harness.reporting import baseline, plots, statistics, symptoms
+from harness.reporting import baseline, metrics, plots, symptoms
 from harness.reporting.page import Page, csv_bytes
 from harness.training.recipe import Recipe
 
@@ -62,12 +62,12 @@ def build(
 
 
 def with_baseline(
-    page: Page, data: baseline.Facts, recipe: Recipe, accuracy: float, val_loss: Sequence[float]
+    page: Page, data: metrics.Facts, recipe: Recipe, accuracy: float, val_loss: Sequence[float]
 ) -> Page:
     """The page, with what every report of accuracy says. `val_loss` has a value for each epoch."""
     answers = {}
-    if not statistics.beats(accuracy, data["majority"]["accuracy"], data["split_sizes"][2]):
-        unbeaten = baseline.unbeaten(data, {"This run": f"{accuracy:.2f}"})
+    if not metrics.beats_constant(accuracy, data, "accuracy"):
+        unbeaten = baseline.unbeaten(data, "accuracy", {"This run": f"{accuracy:.2f}"})
         answers[baseline.LEARNS] = f"No. {unbeaten}"
     answers |= page.answers
     limits = baseline.untrained(data)

@@ -1,17 +1,16 @@
-"""What to know before trusting an accuracy: the baseline, the data and the epoch cap."""
+"""What to know before trusting a score: the baseline, the data and the epoch cap."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from harness.console import plural
-from harness.data.planetoid import NAMES
+from harness.data.names import PLANETOID
 from harness.reporting import markdown as md
-from harness.reporting import statistics
-from harness.reporting.samples import Sample
+from harness.reporting import metrics
+from harness.reporting.metrics import Facts
+from harness.reporting.samples import Sample, by_metric
 from harness.training.recipe import Recipe
 from harness.training.settings import Settings
 
-Facts = dict[str, Any]  # from Dataset.facts(); a study stored in format 1 lacks some
 LEARNS, LIMITS = "Does the model beat the baseline?", "What limits the accuracy?"
 MOST_LISTED, LONGEST_NAME = 12, 40
 SCALINGS = {
@@ -21,29 +20,29 @@ SCALINGS = {
 }
 
 
-def figure(data: Facts) -> str:
-    return f"{data['majority']['accuracy']:.2f}" if "majority" in data else "not stored"
+def figure(data: Facts, metric: str) -> str:
+    score = metrics.constant_score(data, metric)
+    return "not stored" if score is None else f"{score:.2f}"
 
 
-def sentence(data: Facts) -> str:
+def sentence(data: Facts, metric: str) -> str:
     if "majority" not in data:
         return "The majority-class baseline was not stored with this study."
-    return f"{_constant_answer(data)} (the majority-class baseline)."
+    return f"{_constant_answer(data, metric)} (the majority-class baseline)."
 
 
-def unbeaten(data: Facts, figures: dict[str, str]) -> str:
+def unbeaten(data: Facts, metric: str, figures: dict[str, str]) -> str:
     """For the models that do not beat it: their figures, by label."""
     scores = _few([f"{label} ({figure}%)" for label, figure in figures.items()])
     verb = "does" if len(figures) == 1 else "do"
     words = f"{scores} {verb} not beat the majority-class baseline"
     if "majority" not in data:
         return f"{words}, whose figure was not stored with this study."
-    nodes = data["split_sizes"][2]
-    ceiling = statistics.chance_ceiling(data["majority"]["accuracy"], nodes)
-    return (
-        f"{words}. {_constant_answer(data)}, and on {plural(nodes, 'test node')} "
-        f"up to {ceiling:.2f}% is within chance of that."
-    )
+    words += f". {_constant_answer(data, metric)}"
+    if (ceiling := metrics.chance_ceiling(data, metric)) is None:
+        return f"{words}."
+    nodes = plural(data["split_sizes"][2], "test node")
+    return f"{words}, and on {nodes} up to {ceiling:.2f}% is within chance of that."
 
 
 def first_answer(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
@@ -53,8 +52,11 @@ def first_answer(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
     if not behind:
         return {}
     lead = "No." if len(behind) == len(trained) else "Not every model."
-    figures = {sample.label: sample.figure for sample in behind}
-    return {LEARNS: " ".join([lead, unbeaten(data, figures), *_collapses(behind)])}
+    sentences = [
+        unbeaten(data, metric, {sample.label: sample.figure for sample in same})
+        for metric, same in by_metric(behind).items()
+    ]
+    return {LEARNS: " ".join([lead, *sentences, *_collapses(behind)])}
 
 
 def limits(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
@@ -82,7 +84,9 @@ def untrained(data: Facts) -> list[str]:
 
 def about_data(data: Facts, recipes: Iterable[Recipe]) -> list[str]:
     """The list under the data's table."""
-    lines = [sentence(data)]
+    recipes = list(recipes)
+    used = dict.fromkeys(metrics.in_force(recipe.settings.metric, data) for recipe in recipes)
+    lines = [sentence(data, metric) for metric in used]
     if "class_names" in data:
         classes = zip(data["class_names"], data["class_counts"], strict=True)
         largest_first = sorted(classes, key=lambda pair: -pair[1])
@@ -98,16 +102,20 @@ def about_data(data: Facts, recipes: Iterable[Recipe]) -> list[str]:
     for scaling, labels in scaled.items():
         under = f" under {_few(labels)}" if len(scaled) > 1 else ""
         lines.append(f"Features{under}: {SCALINGS[scaling]}.")
-        if scaling == "rows" and data["name"] not in NAMES:
+        if scaling == "rows" and data["name"] not in PLANETOID:
             lines[-1] += " If a row's total matters, pass --set normalize_features=standardize."
+    for column, categories in data.get("one_hot", {}).items():
+        names = _few([f"'{_short(category)}'" for category in categories])
+        lines.append(f"The column '{_short(column)}' is encoded one-hot, as {names}.")
     if data.get("unused"):
         lines.append(f"In the files, but not used: {md.listing(data['unused'])}.")
     return lines
 
 
-def _constant_answer(data: Facts) -> str:
-    where = " on the first seed's split" if data["split"] == "random" else ""
-    return f"Always answering '{_short(data['majority']['class'])}' scores {figure(data)}%{where}"
+def _constant_answer(data: Facts, metric: str) -> str:
+    where = " on the first seed's split" if metrics.splits_vary(data) and metric != "auc" else ""
+    score = metrics.percent(figure(data, metric), metric)
+    return f"Always answering '{_short(data['majority']['class'])}' scores {score}{where}"
 
 
 def _scaling(data: Facts, settings: Settings) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.console import plural
-from harness.reporting import accuracy, baseline, plots, statistics
+from harness.reporting import accuracy, baseline, metrics, plots, statistics
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
@@ -41,18 +41,20 @@ def page(results: Results) -> Page:
     rows += [["Unexplained", "", "", rest[0], "", rest[1], ""]]
 
     seeds = plural(len(goal.differences(start)), "paired seed")
-    size = f"{a} scores {start.figure}% and {b} {goal.figure}%. "
-    size += f"Over {seeds}, {b} minus {a} is {gaps[0].cells[0]}. {baseline.sentence(data)}"
+    size = f"{a} scores {start.figure}% and {b} {metrics.percent(goal.figure, goal.metric)}. "
+    size += f"Over {seeds}, {b} minus {a} is {gaps[0].cells[0]}. "
+    size += baseline.sentence(data, start.metric)
     series = {
         head: [c.estimate if (c := both[end]) else None for both in ends.values()]
         for end, head in enumerate(heads)
     }
-    axis = f"Points gained with the setting of {b}, with 95% intervals"
-    table = accuracy.accuracy_table(results.study, [start, goal])
+    metric = metrics.NAMES[start.metric]
+    axis = f"Points of {metric} gained with the setting of {b}, with 95% intervals"
+    table = accuracy.score_table(results.study, [start, goal])
     return Page(
         title,
         first | {"How large is the gap?": size, QUESTION: _what_matters(ends, a, b)} | limits,
-        {"a": a, "b": b, "effects": rows, "accuracy": table},
+        {"a": a, "b": b, "effects": rows, "accuracy": table, "metric": metric},
         {"effects": plots.effects([", ".join(factor) for factor in ends], series, axis)},
         about,
     )

@@ -1,11 +1,12 @@
 """The report of `harness.faults`: which broken layers would still reproduce the paper?"""
 
 from harness.adapters.specs import FAULT_PREFIX
-from harness.reporting import accuracy, baseline, plots, symptoms
+from harness.reporting import baseline, metrics, seeds_plot, symptoms, verdicts
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
 from harness.reporting.samples import Contrast, Sample, contrasts, samples
+from harness.reporting.statistics import Equivalence
 from harness.study.store import Results
 
 QUESTION = "Does accuracy show faults?"
@@ -33,14 +34,18 @@ def page(results: Results) -> Page:
             active.append(contrast)
 
     answers = {QUESTION: _costs(right, active, dormant)}
-    if right.verdict[1] and active:
-        passing = sum(c.sample.verdict[0] == "reproduced" for c in active)
+    if verdicts.leading(right).outcome and active:
+        passing = [verdicts.leading(c.sample).outcome for c in active].count(Equivalence.REPRODUCED)
         answers["Would a broken layer reproduce the paper?"] = (
             f"{passing} of the {len(active)} that are triggered get the verdict 'reproduced' "
-            f"against {accuracy.paper_figure(study)}%."
+            f"against {study.paper}%."
         )
-    parts = {"faults": _table(right, active), "dormant": _dormant_table(dormant) if dormant else []}
-    image = plots.seeds(study, [right, *(contrast.sample for contrast in active)])
+    parts = {
+        "metric": metrics.NAMES[right.metric],
+        "faults": _table(right, active),
+        "dormant": _dormant_table(dormant) if dormant else [],
+    }
+    image = seeds_plot.seeds(study, [right, *(contrast.sample for contrast in active)])
     return Page(title, first | answers | limits, parts, {"seeds": image}, about)
 
 
@@ -62,7 +67,8 @@ def _costs(right: Sample, active: list[Contrast], dormant: list[Contrast]) -> st
     if dormant:
         names = md.listing(c.sample.label for c in dormant)
         words += f" Never triggered here, and so not counted: {names}."
-    return f"{words} The right layer scores {right.figure}%. {baseline.sentence(right.study.data)}"
+    words += f" The right layer scores {metrics.percent(right.figure, right.metric)}."
+    return f"{words} {baseline.sentence(right.study.data, right.metric)}"
 
 
 def _table(right: Sample, group: list[Contrast]) -> Rows:
@@ -70,7 +76,7 @@ def _table(right: Sample, group: list[Contrast]) -> Rows:
         ["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict", "Note"]
     ]
     for sample, cells in [(right, ["", ""]), *((c.sample, c.cells) for c in group)]:
-        verdict = sample.verdict[0] if sample.study.paper else ""
+        verdict = str(verdicts.leading(sample)) if sample.study.paper else ""
         rows.append([sample.label, sample.seeds, sample.figure, *cells, verdict, sample.notes])
     return md.without_empty_columns(rows)
 

@@ -11,6 +11,10 @@ Rows = list[list[object]]  # a table, under its header
 _MARKUP = re.compile(r"[\\`*\[\]>|$~&#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 
 
+class Bold(str):
+    """A cell of a table that stands out."""
+
+
 def text(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
@@ -21,10 +25,14 @@ def fenced(command: str) -> str:
 
 
 def table(rows: Iterable[Sequence[object]], escape: bool = True) -> str:
-    cells = [[text(cell) if escape else str(cell) for cell in row] for row in rows]
+    cells = [[_cell(cell) if escape else str(cell) for cell in row] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def _cell(value: object) -> str:
+    return f"**{text(value)}**" if isinstance(value, Bold) else text(value)
 
 
 def without_empty_columns(rows: Rows) -> Rows:

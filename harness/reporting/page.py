@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from harness.console import plural
+from harness.data.names import PLANETOID
 from harness.reporting import agreement, timing
 from harness.reporting.markdown import Rows
+from harness.reporting.metrics import Facts
 from harness.reporting.samples import distinct, samples
 from harness.study.store import Results
 
@@ -28,10 +30,18 @@ class Page:
     about_data: list[str] = field(default_factory=list)
 
 
+def data_title(data: Facts) -> str:
+    return data["name"].title() if data["name"] in PLANETOID else data["name"]
+
+
 def data_name(results: Results) -> str:
     data = results.study.data
-    name = data["name"].title() if data["name"] in ("cora", "citeseer", "pubmed") else data["name"]
-    return f"{name}, {'random splits' if data['split'] == 'random' else data['split'] + ' split'}"
+    name = data_title(data)
+    if data["split"] == "random":
+        return f"{name}, random splits"
+    if data.get("splits", 1) > 1:
+        return f"{name}, {data['splits']} {data['split']} splits"
+    return f"{name}, {data['split']} split"
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:

@@ -1,12 +1,41 @@
 """The report of `harness.run`."""
 
+from dataclasses import dataclass
+
 from harness.agreement.wording import explanation
-from harness.reporting import accuracy, agreement, baseline, plots, statistics, timing
+from harness.operators import GAT
+from harness.reporting import (
+    accuracy,
+    agreement,
+    baseline,
+    metrics,
+    plots,
+    reproduction,
+    seeds_plot,
+    timing,
+    verdicts,
+)
+from harness.reporting import markdown as md
+from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.samples import distinct, samples
+from harness.reporting.samples import Sample, by_metric, distinct, samples
+from harness.study.records import Study
 from harness.study.store import Results
 from harness.timing.plan import MAX_EDGES
 from harness.training.recipe import spell
+
+
+@dataclass
+class Section:
+    """The scores in one metric. Most studies have only one."""
+
+    metric: str  # its name
+    plot_suffix: str
+    table: Rows
+    has_verdicts: bool
+    has_bare_mean: bool
+    sampling_error: float | None
+    paired: Rows
 
 
 def page(results: Results) -> Page:
@@ -32,19 +61,23 @@ def page(results: Results) -> Page:
     answers = {
         **baseline.first_answer(study.data, distinct(everything)),
         "Do the layers agree?": agreement.answer(checked, unchecked),
-        **accuracy.answers(study, main),
+        **reproduction.answers(study, main),
         **baseline.limits(study.data, trained),
         "Which is fastest?": timing.answer(sessions, hardware, wrong),
     }
+    images: dict[str, bytes] = {}
+    sections: list[Section] = []
+    for metric, group in by_metric(trained).items():
+        suffix = f"-{metric}" if sections else ""
+        sections.append(_section(study, by_metric(shown)[metric], suffix))
+        images[f"seeds{suffix}"] = seeds_plot.seeds(study, group)
+        images[f"curves{suffix}"] = plots.curves(group)
     settings = [recipe.settings.model_dump() for recipe in recipes.values()]
     parts = {
         "failed": {label: explanation(f) for label, f in checked.items() if not f.passed},
-        "accuracy": accuracy.accuracy_table(study, shown) if trained else [],
-        "has_verdicts": any(sample.verdict[1] for sample in everything),
-        "paired": accuracy.paired_table(main),
+        "sections": sections,
+        "splits_vary": metrics.splits_vary(study.data),
         "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
-        "sampling_error": trained
-        and statistics.sampling_error(trained[0].summary.mean, study.data["split_sizes"][2]),
         "agreement": agreement.table(checked, unchecked) if checked or unchecked else [],
         "remarks": agreement.remarks(checked),
         "timing": {
@@ -59,10 +92,35 @@ def page(results: Results) -> Page:
             *([key, *(spell(s[key]) for s in settings)] for key in settings[0]),
         ],
     }
-    images: dict[str, bytes] = {}
-    if trained:
-        images |= {"seeds": plots.seeds(study, trained), "curves": plots.curves(trained)}
     if sessions:
         images["timing"] = plots.times(next(iter(sessions.values())))
     about = baseline.about_data(study.data, [arm.recipe for arm in study.arms])
-    return Page(f"GAT on {data_name(results)}", answers, parts, images, about)
+    return Page(f"{_models(study)} on {data_name(results)}", answers, parts, images, about)
+
+
+def _models(study: Study) -> str:
+    """For the title."""
+    operators = [arm.recipe.settings.operator for arm in study.arms if arm.role == "main"]
+    if GAT in operators or not operators:
+        return "GAT"
+    return md.listing(dict.fromkeys(operator.name for operator in operators))
+
+
+def _section(study: Study, group: list[Sample], plot_suffix: str) -> Section:
+    trained = [sample for sample in group if sample.scores]
+    judged = [
+        reference
+        for sample in trained
+        for reference in verdicts.references(sample)
+        if verdicts.judge(sample, reference).outcome
+    ]
+    first = trained[0]
+    return Section(
+        metric=metrics.NAMES[first.metric],
+        plot_suffix=plot_suffix,
+        table=accuracy.score_table(study, group),
+        has_verdicts=bool(judged),
+        has_bare_mean=not all(reference.figure.has_spread for reference in judged),
+        sampling_error=metrics.sampling_error(first.summary.mean, study.data, first.metric),
+        paired=accuracy.paired_table(group),
+    )

@@ -1,5 +1,6 @@
-"""Each arm's runs as a sample: against the paper, and paired with another arm's."""
+"""Each arm's runs as a sample, alone and paired with another arm's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from harness.adapters.specs import FAULT_PREFIX
 from harness.agreement.findings import Findings
 from harness.console import plural
 from harness.operators import GAT
-from harness.reporting import agreement, statistics, symptoms
+from harness.reporting import agreement, metrics, statistics, symptoms
 from harness.reporting import markdown as md
 from harness.reporting.statistics import Estimate, Summary
 from harness.study.records import Arm, Run, Scores, Study, unpack
@@ -30,22 +31,26 @@ class Sample:
     def scores(self) -> dict[int, Scores]:
         return {seed: run.scores for seed, run in self.runs.items() if run.scores}
 
+    @property
+    def metric(self) -> str:
+        return metrics.in_force(self.arm.recipe.settings.metric, self.study.data)
+
     @cached_property
-    def accuracies(self) -> list[float]:
-        return [scores.test_accuracy for scores in self.scores.values()]
+    def test_scores(self) -> list[float]:
+        return [scores.test_score for scores in self.scores.values()]
 
     @property
     def summary(self) -> Summary:
-        return statistics.summarise(self.accuracies)
+        return statistics.summarise(self.test_scores)
 
     @property
     def step(self) -> float:
-        """What one test node is worth, in points."""
+        """About what one test node is worth, in points."""
         return 100 / self.study.data["split_sizes"][2]
 
     @property
     def mean(self) -> Estimate:
-        found = statistics.estimate(self.accuracies, self.step)
+        found = statistics.estimate(self.test_scores, self.step)
         return found._replace(low=max(found.low, 0), high=min(found.high, 100))
 
     @property
@@ -54,6 +59,16 @@ class Sample:
             return "not run" if not self.runs else "failed"
         mean, sd, n = self.summary
         return f"{mean:.2f} ± {sd:.2f}" if n > 1 else f"{mean:.2f}"
+
+    @property
+    def interval(self) -> str:
+        return f"{self.mean.low:.2f} to {self.mean.high:.2f}" if len(self.scores) > 1 else ""
+
+    @property
+    def val_figure(self) -> str:
+        """The mean validation score of the kept weights. Formats 1 and 2 may not have it."""
+        known = [run.val_score for run in self.scores.values() if run.val_score is not None]
+        return f"{np.mean(known):.2f}" if known and len(known) == len(self.scores) else ""
 
     @property
     def seeds(self) -> str:
@@ -82,8 +97,7 @@ class Sample:
             return False
         if "majority" not in data:
             return self.collapsed == len(self.scores)
-        baseline = data["majority"]["accuracy"]
-        return not statistics.beats(self.summary.mean, baseline, data["split_sizes"][2])
+        return not metrics.beats_constant(self.summary.mean, data, self.metric)
 
     @property
     def notes(self) -> str:
@@ -113,35 +127,16 @@ class Sample:
             return "not the paper's attention"
         return ""
 
-    @cached_property
-    def verdict(self) -> tuple[str, Estimate | None]:
-        """The verdict against the paper and the gap to it, or why there is none."""
-        paper, margin = self.study.paper, self.study.margin
-        if not self.scores:
-            return "", None
-        if not (paper and paper.sd and paper.runs):
-            return "none", None
-        if self.departure:
-            return f"none: {self.departure}", None
-        if len(self.scores) < self.study.seeds:
-            return "none: seeds are missing", None
-        if len(self.scores) < 2:
-            return "none: one run", None
-        published = Summary(paper.mean, paper.sd, paper.runs)
-        verdict, gap = statistics.equivalence(self.summary, published, margin)
-        if verdict == "inconclusive":
-            needed = statistics.seeds_needed(self.summary, published, margin)
-            verdict += f": about {needed} seeds needed" if needed else ": too near the margin"
-        return verdict, gap
-
     def shared_with(self, other: "Sample") -> "Sample":
         """Only the seeds that both have finished."""
         return replace(self, runs={s: self.runs[s] for s in self.scores if s in other.scores})
 
     def differences(self, other: "Sample") -> list[float]:
-        """This arm's accuracy minus the other's, for each seed that both have."""
+        """This arm's score minus the other's, for each seed that both have in one metric."""
+        if self.metric != other.metric:
+            return []
         shared = self.shared_with(other).scores
-        return [ours.test_accuracy - other.scores[s].test_accuracy for s, ours in shared.items()]
+        return [ours.test_score - other.scores[s].test_score for s, ours in shared.items()]
 
 
 def samples(results: Results) -> list[Sample]:
@@ -169,6 +164,13 @@ def distinct(group: list[Sample]) -> list[Sample]:
     return list(found.values())
 
 
+def by_metric(group: Sequence[Sample]) -> dict[str, list[Sample]]:
+    found: dict[str, list[Sample]] = {}
+    for sample in group:
+        found.setdefault(sample.metric, []).append(sample)
+    return found
+
+
 @dataclass
 class Contrast:
     """One arm minus another, seed by seed."""
@@ -187,7 +189,7 @@ class Contrast:
         """The difference and its p-value."""
         differences = self.sample.differences(self.base)
         if not any(differences):
-            likeness = "identical" if self.identical else "equal accuracy"
+            likeness = "identical" if self.identical else f"equal {metrics.NAMES[self.base.metric]}"
             return [f"{likeness} on {plural(len(differences), 'seed')}", ""]
         return [
             md.difference(self.estimate),
@@ -196,7 +198,7 @@ class Contrast:
 
     @property
     def identical(self) -> bool:
-        """In every prediction, not only in accuracy."""
+        """In every prediction, not only in the score."""
         return not self._changed.any() and not any(self.sample.differences(self.base))
 
     @property

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,12 @@ from scipy import stats
 
 ALPHA = 0.05
 MOST_SEEDS = 10_000
+
+
+class Equivalence(StrEnum):
+    REPRODUCED = "reproduced"
+    DIFFERS = "differs"
+    INCONCLUSIVE = "inconclusive"
 
 
 class Estimate(NamedTuple):
@@ -64,19 +72,29 @@ def _welch(a: Summary, b: Summary, coverage: float) -> Estimate:
     return Estimate(difference, difference - half, difference + half, p)
 
 
-def equivalence(ours: Summary, published: Summary, margin: float) -> tuple[str, Estimate]:
+def equivalence(ours: Summary, published: Summary, margin: float) -> tuple[Equivalence, Estimate]:
     """Two one-sided tests: the verdict, and the 90% interval of the difference."""
     gap = _welch(ours, published, 1 - 2 * ALPHA)
     if -margin < gap.low and gap.high < margin:
-        return "reproduced", gap
-    return "differs" if gap.high < -margin or gap.low > margin else "inconclusive", gap
+        return Equivalence.REPRODUCED, gap
+    if gap.high < -margin or gap.low > margin:
+        return Equivalence.DIFFERS, gap
+    return Equivalence.INCONCLUSIVE, gap
 
 
+def differs_from_few_runs(ours: Summary, mean: float, runs: int, margin: float) -> bool:
+    """Whether a mean of so many runs with our spread lies beyond the margin, one-sided at 5%."""
+    error = ours.sd * math.sqrt(1 / ours.n + 1 / runs)
+    return abs(ours.mean - mean) - margin > float(stats.t.ppf(1 - ALPHA, ours.n - 1)) * error
+
+
+@cache
 def seeds_needed(ours: Summary, published: Summary, margin: float) -> int | None:
     """The fewest seeds that would give a verdict if the mean and spread held, if any would."""
 
     def decides(n: int) -> bool:
-        return equivalence(ours._replace(n=n), published, margin)[0] != "inconclusive"
+        outcome, _ = equivalence(ours._replace(n=n), published, margin)
+        return outcome is not Equivalence.INCONCLUSIVE
 
     if not decides(MOST_SEEDS):
         return None
@@ -93,9 +111,34 @@ def chance_ceiling(baseline: float, nodes: int) -> float:
     return 100 * float(stats.binom.ppf(1 - ALPHA, nodes, baseline / 100)) / nodes
 
 
-def beats(accuracy: float, baseline: float, nodes: int) -> bool:
-    """Seeds share their test nodes, so a mean over seeds is held to the bar for a single run."""
-    return accuracy > chance_ceiling(baseline, nodes) + 1e-9
+def paired_sampling_error(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """A bound on that error for a difference in accuracy, from predictions [seeds, nodes] alone.
+
+    Whatever its label, a node adds at most the largest gap in how often the two give it a class.
+    """
+    largest = np.zeros(ours.shape[1])
+    for label in np.union1d(ours, theirs):
+        gap = (ours == label).mean(0) - (theirs == label).mean(0)
+        largest = np.maximum(largest, np.abs(gap))
+    return 100 * math.sqrt(np.mean(largest**2) / len(largest))
+
+
+def auc_sampling_error(auc: float, positives: int, negatives: int) -> float:
+    """The standard error of a ROC-AUC, in points (Hanley and McNeil 1982)."""
+    a = auc / 100
+    two_positives, two_negatives = a / (2 - a) - a**2, 2 * a**2 / (1 + a) - a**2
+    variance = a * (1 - a) + (positives - 1) * two_positives + (negatives - 1) * two_negatives
+    return 100 * math.sqrt(max(variance, 0) / (positives * negatives))
+
+
+def auc_chance_ceiling(class_sizes: Sequence[int]) -> float:
+    """The best ROC-AUC that a one-sided Mann-Whitney test cannot tell from 50, in percent.
+
+    The mean of the one-vs-rest errors bounds the error of the mean, and is exact for two classes.
+    """
+    nodes = sum(class_sizes)
+    errors = [math.sqrt((nodes + 1) / (12 * size * max(nodes - size, 1))) for size in class_sizes]
+    return min(50 + 100 * float(stats.norm.ppf(1 - ALPHA) * np.mean(errors)), 100)
 
 
 def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:

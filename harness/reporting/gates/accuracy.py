@@ -1,8 +1,8 @@
-"""Is B's accuracy shown to be no worse than A's?"""
+"""Is B's test score shown to be no worse than A's?"""
 
 from harness.console import plural
 from harness.reporting import markdown as md
-from harness.reporting import statistics, symptoms
+from harness.reporting import metrics, statistics, symptoms
 from harness.reporting.agreement import EXTERNAL
 from harness.reporting.gates.gate import Gate, Name, Pairing
 from harness.reporting.markdown import Rows
@@ -23,15 +23,18 @@ def gate(a: Results, b: Results, pairing: Pairing, max_drop: float) -> Gate:
     for name, sample in after.items():
         _look_for_gaps(found, sample, earlier.get(name))
 
-    rows: Rows = [["", "Seeds", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]]
+    rows: Rows = [
+        ["", "Metric", "Seeds", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]
+    ]
     for c in contrasts([(after[name], base) for name, base in earlier.items()]):
         label = c.sample.label
         if c.sample.arm.impl != c.base.arm.impl:
             label = f"{c.base.label}, then {label}"
         old, new = c.base.shared_with(c.sample), c.sample.shared_with(c.base)
-        rows.append([label, len(old.runs), old.figure, new.figure, *c.cells, c.changed_predictions])
+        metric, figures = metrics.NAMES[new.metric], [_with_validation(old), _with_validation(new)]
+        rows.append([label, metric, len(old.runs), *figures, *c.cells, c.changed_predictions])
         if c.significant and -c.estimate.value > max_drop:
-            found.regressions.append(f"{label} lost {-c.estimate.value:.2f} points")
+            found.regressions.append(f"{label} lost {-c.estimate.value:.2f} points of {metric}")
         elif doubt := _doubt(c, max_drop):
             found.untested.append(f"{label} {doubt}; train more --seeds in both studies")
         found.compared += 1
@@ -40,6 +43,12 @@ def gate(a: Results, b: Results, pairing: Pairing, max_drop: float) -> Gate:
     if alone := [s.label for name, s in after.items() if s.scores and name not in earlier]:
         found.paragraphs.append(f"Only in B, so not compared: {md.listing(alone)}.")
     return found
+
+
+def _with_validation(sample: Sample) -> str:
+    if not sample.val_figure:
+        return sample.figure
+    return f"{sample.figure} (validation {sample.val_figure})"
 
 
 def _trained(results: Results) -> dict[Name, Sample]:
@@ -58,6 +67,9 @@ def _look_for_gaps(found: Gate, sample: Sample, base: Sample | None) -> None:
         found.regressions.append(f"{label} fails on {len(newly)} of the seeds")
     elif failed and not sample.scores:
         found.untested.append(f"{label} fails on every seed in both studies")
+    elif base and base.metric != sample.metric:
+        was, now = metrics.NAMES[base.metric], metrics.NAMES[sample.metric]
+        found.untested.append(f"{label} is scored by {was} in A, but by {now} in B")
     elif base and base.scores and sample.scores and not sample.differences(base):
         found.untested.append(f"{label} has no seed that finished in both studies")
     for study, each in (("A", base), ("B", sample)):
