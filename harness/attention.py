@@ -59,10 +59,10 @@ class AttentionOptions(shared.StudyOptions):
             return 1
 
         title = f"Attention on {dataset.name}: recipe {recipe.label}, seed {seed}"
-        accuracy, val_loss, edges, layers = outcome.value
-        page, tables = attention_page.build(title, ids, node, accuracy, edges, layers)
+        scores, val_loss, edges, layers = outcome.value
+        page, tables = attention_page.build(title, ids, node, scores, edges, layers)
         facts = dataset.facts() | {"majority": majority(dataset)}
-        page = attention_page.with_baseline(page, facts, recipe, accuracy, val_loss)
+        page = attention_page.with_baseline(page, facts, recipe, scores.test_score, val_loss)
         files = writer.render("attention", page, command=identity.command, notice=identity.notice)
         launch.summarise(page.answers, [], folder.write(files | tables))
         return 0

@@ -5,6 +5,7 @@ from conftest import toy
 
 from harness.agreement.findings import Findings, Rung
 from harness.reporting import writer
+from harness.study.enums import Status
 from harness.study.records import Agreement, Arm, Provenance, Run, Scores, Study, Timing, pack
 from harness.study.store import Results
 from harness.timing.plan import Measurement
@@ -92,7 +93,7 @@ def together(first, *others):
 def aborted(stored, status="aborted"):
     """The study, with its last check cut off by the machine."""
     record = stored.agreements[stored.study.arms[-1].agreement_key]
-    record.status, record.detail, record.findings = status, "the disk is full", None
+    record.status, record.detail, record.findings = Status(status), "the disk is full", None
     return stored
 
 

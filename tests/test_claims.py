@@ -11,6 +11,7 @@ from made_up import FACTS, FORMAT_1_FACTS, NOISE, aborted, measured, report, res
 from harness.errors import InputError
 from harness.reporting import attention_page, page, seeds_plot
 from harness.reporting.samples import samples
+from harness.study.enums import Role
 from harness.study.records import pack
 from harness.study.store import Store
 from harness.timing.plan import BASELINE, Measurement
@@ -45,8 +46,8 @@ def study_of(kind, accuracies, **changes):
     )
     if kind == "explain":
         start, goal = stored.study.arms
-        start.role, goal.role = "recipe", "against"
-        stored.study.arms.append(goal.model_copy(update={"role": "forward:init"}))
+        start.role, goal.role = Role.recipe, Role.against
+        stored.study.arms.append(goal.model_copy(update={"role": Role.forward, "factor": ["init"]}))
     return stored
 
 
@@ -305,7 +306,9 @@ def test_a_claim_gets_a_verdict_for_any_operator_and_metric(recipe, claim, lead)
     assert REPRODUCED not in answers
 
 
-@pytest.mark.parametrize("claim", ["84.1", "84,1,2,3", "0.84,0.01,5", "84,-1,5", "84,1,0", "nan,1,3"])
+@pytest.mark.parametrize(
+    "claim", ["84.1", "84,1,2,3", "0.84,0.01,5", "84,-1,5", "84,1,0", "nan,1,3"]
+)
 def test_a_claim_that_is_no_figure_is_refused(claim):
     with pytest.raises(InputError, match="MEAN,SD,RUNS"):
         parse_claim(claim)

@@ -10,6 +10,7 @@ from scipy.special import entr
 
 from harness.reporting import baseline, metrics, plots, symptoms
 from harness.reporting.page import Page, csv_bytes
+from harness.study.records import Scores
 from harness.training.recipe import Recipe
 
 TYPICAL_DEGREE, MOST_NEIGHBOURS = 10, 40
@@ -26,7 +27,7 @@ def build(
     title: str,
     ids: list[str],
     node: str | None,
-    accuracy: float,
+    scores: Scores,
     edges: np.ndarray,
     layers: list[np.ndarray],
 ) -> tuple[Page, dict[str, bytes]]:
@@ -57,17 +58,19 @@ def build(
         images["entropy"] = _entropy(entropies)
         shares = ", ".join(f"{e.mean():.2%} in layer {n}" for n, e in enumerate(entropies, 1))
         answer = f"Its entropy is, on average, this share of uniform attention's: {shares}."
-    answers = {"How far is attention from uniform?": f"{answer} The run scores {accuracy:.1f}%."}
+    test = metrics.percent(f"{scores.test_score:.1f}", scores.metric)
+    answer += f" The run scores {test}, and {scores.val_score:.1f}% on the validation nodes."
+    answers = {"How far is attention from uniform?": answer}
     return Page(title, answers, {}, images), {"attention.csv": csv_bytes(frame)}
 
 
 def with_baseline(
-    page: Page, data: metrics.Facts, recipe: Recipe, accuracy: float, val_loss: Sequence[float]
+    page: Page, data: metrics.Facts, recipe: Recipe, score: float, val_loss: Sequence[float]
 ) -> Page:
-    """The page, with what every report of accuracy says. `val_loss` has a value for each epoch."""
-    answers = {}
-    if not metrics.beats_constant(accuracy, data, "accuracy"):
-        unbeaten = baseline.unbeaten(data, "accuracy", {"This run": f"{accuracy:.2f}"})
+    """The page, with what every report of scores says. `val_loss` has a value for each epoch."""
+    answers, metric = {}, metrics.in_force(recipe.settings.metric, data)
+    if not metrics.beats_constant(score, data, metric):
+        unbeaten = baseline.unbeaten(data, metric, {"This run": f"{score:.2f}"})
         answers[baseline.LEARNS] = f"No. {unbeaten}"
     answers |= page.answers
     limits = baseline.untrained(data)

@@ -8,7 +8,7 @@ from harness.reporting.gates import accuracy, agreement, timing
 from harness.reporting.gates.gate import Pairing
 from harness.reporting.markdown import Rows
 from harness.reporting.samples import samples
-from harness.study.request import STAGES
+from harness.study.enums import Role, Stage
 from harness.study.store import Results
 from harness.training.recipe import spell
 
@@ -20,7 +20,7 @@ class Comparison:
         b: Results,
         max_drop: float,
         max_slowdown: float,
-        stages: Collection[str] = STAGES,
+        stages: Collection[Stage] = tuple(Stage),
     ) -> None:
         self.a, self.b, self.max_drop, self.max_slowdown = a, b, max_drop, max_slowdown
         self.gates, self.incomparable = {}, ""
@@ -29,9 +29,9 @@ class Comparison:
         else:
             pairing = Pairing(a, b)
             gates = {
-                "agreement": agreement.gate(a, b, pairing),
-                "accuracy": accuracy.gate(a, b, pairing, max_drop),
-                "timing": timing.gate(a, b, pairing, max_slowdown),
+                Stage.agreement: agreement.gate(a, b, pairing),
+                Stage.accuracy: accuracy.gate(a, b, pairing, max_drop),
+                Stage.timing: timing.gate(a, b, pairing, max_slowdown),
             }
             self.gates = {stage: gate for stage, gate in gates.items() if stage in stages}
         self.regressions = [line for gate in self.gates.values() for line in gate.regressions]
@@ -58,9 +58,9 @@ class Comparison:
 
     def _tested(self) -> str:
         limits = {
-            "agreement": "agreement",
-            "accuracy": f"accuracy (limit {self.max_drop:g} points)",
-            "timing": f"timing (limit {self.max_slowdown:g}%)",
+            Stage.agreement: "agreement",
+            Stage.accuracy: f"accuracy (limit {self.max_drop:g} points)",
+            Stage.timing: f"timing (limit {self.max_slowdown:g}%)",
         }
         return md.listing(limits[stage] for stage, gate in self.gates.items() if gate.compared)
 
@@ -89,7 +89,7 @@ def _facts(results: Results) -> dict[str, str]:
         for run in sample.runs.values():
             found[f"code of {sample.arm.impl}"].add(run.provenance.code)
     for arm in results.study.arms:
-        if arm.role != "published":
+        if arm.role is not Role.published:
             for key, setting in arm.recipe.settings:
                 found[key].add(spell(setting))
     return {key: ", ".join(sorted(values)) for key, values in found.items()}

@@ -27,7 +27,10 @@ def page(results: Results) -> Page:
     limits = baseline.limits(data, [start, goal])
     about = baseline.about_data(data, [start.arm.recipe, goal.arm.recipe])
     if not (gaps := contrasts([(goal, start)])):
-        unknown = {QUESTION: "Not known: the two recipes did not both run."}
+        reason = "did not both run"
+        if start.metric != goal.metric:
+            reason = "have different metrics; give both one with --set metric=NAME"
+        unknown = {QUESTION: f"Not known: the two recipes {reason}."}
         return Page(title, first | unknown | limits, about_data=about)
 
     ends = _effects(arms)

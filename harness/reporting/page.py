@@ -13,6 +13,7 @@ from harness.reporting import agreement, timing
 from harness.reporting.markdown import Rows
 from harness.reporting.metrics import Facts
 from harness.reporting.samples import distinct, samples
+from harness.study.enums import Stage, Status
 from harness.study.store import Results
 
 RUN_COLUMNS = (
@@ -61,7 +62,7 @@ def runs_csv(results: Results) -> bytes:
     study, rows = results.study, []
     for sample in distinct(samples(results)):
         arm = sample.arm
-        for seed in range(study.seeds) if "accuracy" in study.stages else sample.runs:
+        for seed in range(study.seeds) if Stage.accuracy in study.stages else sample.runs:
             run = sample.runs.get(seed)
             row = {
                 "dataset": study.data["name"],
@@ -86,7 +87,7 @@ def failures(results: Results) -> list[str]:
             found.append(f"{sample.label}, {plural(count, 'run')}, {status}: {detail}.")
     for title, key in results.study.timing_keys.items():
         if record := results.timings.get(key):
-            if record.status != "ok":
+            if record.status is not Status.ok:
                 found.append(f"Timing of {title}, {record.status}: {record.detail}.")
             found += [f"Timing of {m.impl}: {m.not_run}." for m in record.measurements if m.failed]
     return list(dict.fromkeys(found))
@@ -95,7 +96,7 @@ def failures(results: Results) -> list[str]:
 def not_run(results: Results) -> list[str]:
     study, group = results.study, distinct(samples(results))
     found = [f"{s.label}: {s.arm.not_run}." for s in group if s.arm.not_run]
-    for sample in group if "accuracy" in study.stages else []:
+    for sample in group if Stage.accuracy in study.stages else []:
         if sample.arm.key and (lacking := study.seeds - len(sample.runs)):
             found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
     aborted = agreement.aborted(results)
@@ -113,9 +114,9 @@ def not_run(results: Results) -> list[str]:
                 if m.not_run and not m.failed:
                     found.append(f"{what} of {m.impl}{under}: {m.not_run}.")
         done = {
-            "agreement": agreement.collect(results) or aborted,
-            "accuracy": any(s.runs for s in group),
-            "timing": sessions,
+            Stage.agreement: agreement.collect(results) or aborted,
+            Stage.accuracy: any(s.runs for s in group),
+            Stage.timing: sessions,
         }
         found += [
             f"{stage.title()}: not asked for (see --only)."

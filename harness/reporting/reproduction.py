@@ -6,6 +6,7 @@ from harness.reporting import markdown as md
 from harness.reporting.samples import Sample
 from harness.reporting.statistics import Equivalence
 from harness.reporting.verdicts import Origin, Reference, Verdict
+from harness.study.enums import Stage
 from harness.study.records import Study
 from impls import BUILT_IN
 
@@ -28,7 +29,7 @@ Held = list[tuple[Sample, Reference | None]]  # None: the paper's model, where i
 def answers(study: Study, group: list[Sample]) -> dict[str, str]:
     trained = [sample for sample in group if sample.scores]
     if not trained:
-        reason = "no run finished" if "accuracy" in study.stages else "accuracy was not run"
+        reason = "no run finished" if Stage.accuracy in study.stages else "accuracy was not run"
         asked = [origin for origin in Origin if _held_against(origin, group)]
         return {QUESTIONS[asked[0]] if asked else HOW_ACCURATE: f"Not known: {reason}."}
 

@@ -19,6 +19,7 @@ from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
 from harness.reporting.samples import Sample, by_metric, distinct, samples
+from harness.study.enums import Role
 from harness.study.records import Study
 from harness.study.store import Results
 from harness.timing.plan import MAX_EDGES
@@ -40,16 +41,16 @@ class Section:
 
 def page(results: Results) -> Page:
     study, everything = results.study, samples(results)
-    main = [sample for sample in everything if sample.arm.role == "main"]
+    main = [sample for sample in everything if sample.arm.role is Role.main]
     trained = [sample for sample in main if sample.scores]
-    recipes = {arm.recipe.label: arm.recipe for arm in study.arms if arm.role == "main"}
+    recipes = {arm.recipe.label: arm.recipe for arm in study.arms if arm.role is Role.main}
     # Where some layer trains a recipe, those that cannot are listed under "What did not run".
     shown = (
         main
         if len(recipes) == 1
         else [s for s in main if s.arm.key or all(t.arm.recipe != s.arm.recipe for t in trained)]
     )
-    published = [sample for sample in everything if sample.arm.role == "published"]
+    published = [sample for sample in everything if sample.arm.role is Role.published]
     checked, sessions = agreement.collect(results), timing.collect(results)
     unchecked, hardware = agreement.unchecked(results), timing.hardware(results)
     wrong = {
@@ -100,7 +101,7 @@ def page(results: Results) -> Page:
 
 def _models(study: Study) -> str:
     """For the title."""
-    operators = [arm.recipe.settings.operator for arm in study.arms if arm.role == "main"]
+    operators = [arm.recipe.settings.operator for arm in study.arms if arm.role is Role.main]
     if GAT in operators or not operators:
         return "GAT"
     return md.listing(dict.fromkeys(operator.name for operator in operators))

@@ -13,6 +13,7 @@ from harness.operators import GAT
 from harness.reporting import agreement, metrics, statistics, symptoms
 from harness.reporting import markdown as md
 from harness.reporting.statistics import Estimate, Summary
+from harness.study.enums import Role
 from harness.study.records import Arm, Run, Scores, Study, unpack
 from harness.study.store import Results
 
@@ -142,13 +143,15 @@ class Sample:
 def samples(results: Results) -> list[Sample]:
     """Of every arm that is trained, or that would be if it could run."""
     study = results.study
-    main = [arm for arm in study.arms if arm.role == "main"]
+    main = [arm for arm in study.arms if arm.role is Role.main]
     arms = [arm for arm in study.arms if arm.key or arm.not_run]
     one_recipe = len({arm.recipe.label for arm in main}) == 1
     found = []
     for arm in arms:
         label = (
-            arm.impl if one_recipe and arm.role == "main" else f"{arm.recipe.label} on {arm.impl}"
+            arm.impl
+            if one_recipe and arm.role is Role.main
+            else f"{arm.recipe.label} on {arm.impl}"
         )
         runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
         stored = {seed: run for seed, run in runs.items() if run}

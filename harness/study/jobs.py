@@ -131,7 +131,10 @@ def check_device(shared: Shared) -> str:
 
 
 def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
-    fitted = _fit(shared, spec, settings, seed)
+    return _scores(shared, _fit(shared, spec, settings, seed), seed)
+
+
+def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
     found = evaluate(fitted.trainer, shared.data, seed)
     return Scores(
         **dict(_summary(fitted)),
@@ -207,16 +210,15 @@ def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> floa
 
 def attention(
     shared: Shared, spec: str, settings: Settings, seed: int
-) -> tuple[float, list[float], np.ndarray, list[np.ndarray]]:
-    """A run's test accuracy and validation losses, all edges, and each layer's attention."""
+) -> tuple[Scores, list[float], np.ndarray, list[np.ndarray]]:
+    """A run's scores and validation losses, all edges, and each layer's attention."""
     from harness.training.attention import read_attention
 
     impl = shared.layer(spec)
     if lacking := {"return_attention", *settings.needs()} - impl.supports:
         raise InputError(f"{spec} does not declare {', '.join(sorted(lacking))}")
     fitted = _fit(shared, spec, settings, seed)
-    accuracy = evaluate(fitted.trainer, shared.data, seed).accuracy
-    return accuracy, fitted.history.loss, *read_attention(impl, fitted.trainer)
+    return _scores(shared, fitted, seed), fitted.history.loss, *read_attention(impl, fitted.trainer)
 
 
 def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:

@@ -7,6 +7,7 @@ from harness.reporting.agreement import EXTERNAL
 from harness.reporting.gates.gate import Gate, Name, Pairing
 from harness.reporting.markdown import Rows
 from harness.reporting.samples import Contrast, Sample, contrasts, distinct, samples
+from harness.study.enums import Stage
 from harness.study.store import Results
 
 # The doubt that a pass may leave, in points past the allowed drop. Ten seeds on Cora measure a
@@ -23,16 +24,16 @@ def gate(a: Results, b: Results, pairing: Pairing, max_drop: float) -> Gate:
     for name, sample in after.items():
         _look_for_gaps(found, sample, earlier.get(name))
 
-    rows: Rows = [
-        ["", "Metric", "Seeds", "A", "B", "B minus A (95%)", "p (Holm)", "Predictions that differ"]
-    ]
+    heads = ["", "Metric", "Seeds", "A", "B", "B minus A (95%)", "p (Holm)"]
+    rows: Rows = [[*heads, "Predictions that differ", "Validation of A, B"]]
     for c in contrasts([(after[name], base) for name, base in earlier.items()]):
         label = c.sample.label
         if c.sample.arm.impl != c.base.arm.impl:
             label = f"{c.base.label}, then {label}"
         old, new = c.base.shared_with(c.sample), c.sample.shared_with(c.base)
-        metric, figures = metrics.NAMES[new.metric], [_with_validation(old), _with_validation(new)]
-        rows.append([label, metric, len(old.runs), *figures, *c.cells, c.changed_predictions])
+        metric, test = metrics.NAMES[new.metric], [old.figure, new.figure, *c.cells]
+        validation = _validation(old, new)
+        rows.append([label, metric, len(old.runs), *test, c.changed_predictions, validation])
         if c.significant and -c.estimate.value > max_drop:
             found.regressions.append(f"{label} lost {-c.estimate.value:.2f} points of {metric}")
         elif doubt := _doubt(c, max_drop):
@@ -45,15 +46,13 @@ def gate(a: Results, b: Results, pairing: Pairing, max_drop: float) -> Gate:
     return found
 
 
-def _with_validation(sample: Sample) -> str:
-    if not sample.val_figure:
-        return sample.figure
-    return f"{sample.figure} (validation {sample.val_figure})"
+def _validation(before: Sample, after: Sample) -> str:
+    return f"{before.val_figure or 'not stored'}, {after.val_figure or 'not stored'}"
 
 
 def _trained(results: Results) -> dict[Name, Sample]:
     """The arms that were trained, or were meant to be."""
-    due = "accuracy" in results.study.stages
+    due = Stage.accuracy in results.study.stages
     return {Name.of(s.arm): s for s in distinct(samples(results)) if due or s.runs}
 
 

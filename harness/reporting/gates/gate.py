@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.reporting.samples import samples
+from harness.study.enums import Role
 from harness.study.records import Arm
 from harness.study.store import Results
 
@@ -25,17 +26,18 @@ class Name(NamedTuple):
     impl: str
     recipe: str  # without its --set changes
     kind: str  # an arm's role, or what was timed
+    factor: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, arm: Arm) -> "Name":
-        return cls(arm.impl, arm.recipe.name, arm.role)
+        return cls(arm.impl, arm.recipe.name, arm.role, tuple(arm.factor))
 
 
 class Pairing:
     """By name; but where each study has only one layer, or one recipe, those two are paired."""
 
     def __init__(self, a: Results, b: Results) -> None:
-        mains = [[Name.of(s.arm) for s in samples(r) if s.arm.role == "main"] for r in (a, b)]
+        mains = [[Name.of(s.arm) for s in samples(r) if s.arm.role is Role.main] for r in (a, b)]
         self._impls = _lone(*({name.impl for name in names} for names in mains))
         self._recipes = _lone(*({name.recipe for name in names} for names in mains))
 
@@ -45,7 +47,7 @@ class Pairing:
         for name in in_a:
             impl = self._impls.get(name.impl, name.impl)
             recipe = self._recipes.get(name.recipe, name.recipe)
-            guesses = name, name._replace(recipe=recipe), Name(impl, recipe, name.kind)
+            guesses = name, name._replace(recipe=recipe), name._replace(impl=impl, recipe=recipe)
             if partner := next((guess for guess in guesses if guess in present), None):
                 found[name] = partner
         return found

@@ -8,6 +8,7 @@ from harness.reporting import markdown as md
 from harness.reporting import statistics, timing
 from harness.reporting.gates.gate import Gate, Name, Pairing
 from harness.reporting.markdown import Rows
+from harness.study.enums import Stage
 from harness.study.records import Provenance
 from harness.study.store import Results
 from harness.timing.plan import BASELINE, MEASURES, Measurement
@@ -72,7 +73,7 @@ def gate(a: Results, b: Results, pairing: Pairing, max_slowdown: float) -> Gate:
         found.untested.append(f"A has timings of {md.listing(dict.fromkeys(lacking))} that B lacks")
     for study, results in (("A", a), ("B", b)):
         unfinished = results.study.timing_keys.keys() - timing.records(results).keys()
-        if unfinished and "timing" in results.study.stages:
+        if unfinished and Stage.timing in results.study.stages:
             found.untested.append(f"{study}'s timing did not finish; run {study}'s command again")
 
     if any(was.host != now.host for was, now in pairs):

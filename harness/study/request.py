@@ -1,5 +1,0 @@
-"""The stages, in order."""
-
-from harness.study.enums import Stage
-
-STAGES = tuple(Stage)
