@@ -38,9 +38,12 @@ def commands(block):
 
 def small(words):
     """A documented command as its name and arguments, made quick."""
-    python, flag, module, *arguments = words
-    assert (python, flag) == ("python", "-m")
-    command = module.removeprefix("harness.")
+    if words[0] == "gat-bench":
+        command, *arguments = words[1:]
+    else:
+        python, flag, module, *arguments = words
+        assert (python, flag) == ("python", "-m")
+        command = module.removeprefix("harness.")
     for option, value in map(str.split, SMALL.get(command, [])):
         key = value[: value.find("=") + 1]  # of --set; empty for other options
         for at in reversed(range(len(arguments) - 1)):
@@ -92,8 +95,10 @@ def test_the_readmes_commands(try_out):
 
 
 @pytest.mark.parametrize("block", blocks("python"))
-def test_a_documented_program(block):
-    names = {}
+def test_a_documented_program(block, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
     exec(block, names)
     for name, test in names.items():
         if name.startswith("test_"):

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from conftest import ROOT
 
+from harness.explain import ExplainOptions
 from harness.reporting import writer
 from harness.study.store import Store
 from harness.training.recipe import load_recipe
@@ -65,6 +66,12 @@ def test_an_old_run_has_a_validation_score_only_if_its_curve_holds_it(old_store)
     known, unknown = (run.scores for run in old_store.load().runs.values())
     assert (known.metric, known.val_score, unknown.val_score) == ("accuracy", 60.0, None)
     assert known.test_score == record["scores"]["test_accuracy"]
+
+
+def test_an_old_study_is_known_as_that_of_its_command(old_store, tmp_path, planetoid):
+    """Or the same command would go on under another name."""
+    spec = ExplainOptions.parse({"recipe": "blog", "data_dir": planetoid}).spec()
+    assert Store("blog-gap", tmp_path).study().subject == spec.identity.subject
 
 
 def test_every_recipe_key_added_since_has_a_default_that_changes_nothing(old_store):

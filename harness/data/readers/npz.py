@@ -22,6 +22,8 @@ def read_npz(name: str, path: Path, directed: bool, use_split: bool = True) -> D
     try:
         with zipfile.ZipFile(path) as archive:
             return graph_of_arrays(name, path.name, NpzArrays(path, archive), directed, use_split)
+    except InputError:  # a ValueError too, which already names its cause
+        raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
         raise InputError(f"{path} is not a readable .npz file: {error}") from None
 
