@@ -1,11 +1,9 @@
 """How kernels are compiled, called and spread over threads."""
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numba
@@ -13,6 +11,7 @@ import numpy as np
 import torch
 
 from impls.kernels.cache import KernelCache
+from impls.kernels.threads import in_parallel, thread_count
 
 tape: ContextVar[list[Callable[[], Any]] | None] = ContextVar("tape", default=None)
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
@@ -44,22 +43,13 @@ def call(work: Callable[..., Any], *arguments: Any) -> None:
 
 
 def over_blocks(work: Callable[..., None], bounds: np.ndarray, *arguments: Any) -> None:
-    """Call `work(bounds, block, *arguments)` for each block of rows, on torch's thread count.
+    """Call `work(bounds, block, *arguments)` for each block of rows, on torch's threads.
 
     Blocks are fixed by the data and write apart, so the thread count cannot change a result.
     """
     blocks = range(len(bounds) - 1)
-    if len(blocks) > 1 and (threads := torch.get_num_threads()) > 1:
-        call(lambda: list(_pool(threads).map(lambda k: work(bounds, k, *arguments), blocks)))
+    if len(blocks) > 1 and thread_count() > 1:
+        call(in_parallel, lambda block: work(bounds, block, *arguments), blocks)
     else:
         for block in blocks:
             call(work, bounds, block, *arguments)
-
-
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has the pool, but no threads
