@@ -100,8 +100,9 @@ def _covers(
 
 @torch.compiler.assume_constant_result
 def _may_compile(device: torch.device) -> bool:
-    """An exported program has to run without this package."""
-    return not torch.compiler.is_exporting() and kernels_for(device) is not None
+    """An exported program has to run without this package. Before 2.7, torch does not tell."""
+    is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
+    return not is_exporting() and kernels_for(device) is not None
 
 
 def _is_matrix(value: Any) -> bool:
@@ -113,7 +114,7 @@ def _is_unchanged(conv: Any) -> bool:
     """Whether it still passes messages as it does by default."""
     if type(conv) not in (GATConv, GATv2Conv):  # a subclass may override a step
         return False
-    settings = vars(conv)
+    settings = conv.__dict__
     if any(settings[hooks] for hooks in _HOOKS) or any(step in settings for step in _STEPS):
         return False
     summing = conv.aggr_module
@@ -141,20 +142,14 @@ def _attend(
     targets = sources if target is None else target.shape[0]
     loops, slope = bool(conv.add_self_loops), float(conv.negative_slope)
 
-    def draw_mask(edges: int) -> Tensor | None:
-        """The very mask that PyG would draw from the same seed."""
-        if conv.training and conv.dropout:
-            return dropout(source.new_ones(edges, conv.heads), conv.dropout)
-        return None
-
     if torch.compiler.is_compiling():
-        keep = draw_mask(edge_index.shape[1] + targets)  # enough for any number of self-loops
+        keep = _draw_mask(conv, source, edge_index.shape[1] + targets)  # enough for all self-loops
         target = source if target is None else target
         out = attend_op(source, target, att_source, att_target, edge_index, loops, slope, keep)
         attention = None
     else:
         edges = cached_edges(edge_index, targets, sources, loops)
-        keep = draw_mask(edges.index.shape[1])
+        keep = _draw_mask(conv, source, edges.index.shape[1])
         inputs = Inputs(source, target, att_source, att_target, keep=keep)
         out, attention = attend(inputs, edges, slope, bool(wants_attention))
 
@@ -167,3 +162,10 @@ def _attend(
         return out
     index = edges.index.clone() if loops else edge_index  # ours must not be edited
     return out, (index, attention if keep is None else attention * keep)
+
+
+def _draw_mask(conv: Any, like: Tensor, edges: int) -> Tensor | None:
+    """The very mask that PyG would draw from the same seed."""
+    if conv.training and conv.dropout:
+        return dropout(like.new_ones(edges, conv.heads), conv.dropout)
+    return None

@@ -58,7 +58,7 @@ def test_each_trick_alone_and_all_together(name, operator):
 
 @pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.__name__)
 def test_each_trick_is_used_under_the_papers_recipe(trick):
-    impl = load_layer("pyg" if trick is chunks else "fused")
+    impl = load_layer("fused" if trick is replay else "pyg")
     assert trick.applies(impl, plain_trainer(impl, toy(), settings(), 0))
 
 

@@ -5,7 +5,7 @@ whose dispatch would take longer than the kernels do on a small graph.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, List  # noqa: UP035
 
 import torch
 from torch import Tensor
@@ -73,8 +73,11 @@ def _unpack(
     ), edges
 
 
-# Reading the edges waits for the device, which a CUDA graph cannot do.
-@torch.library.custom_op("gat_bench::attend", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))
+# Reading the edges waits for the device, which a CUDA graph cannot do. The tag is from torch 2.8.
+_TAGS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
+
+
+@torch.library.custom_op("gat_bench::attend", mutates_args=(), **_TAGS)
 def attend_op(
     source: Tensor,
     target: Tensor,
@@ -90,9 +93,7 @@ def attend_op(
     return _forward(inputs, edges, slope)[0]
 
 
-@torch.library.custom_op(
-    "gat_bench::attend_backward", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
-)
+@torch.library.custom_op("gat_bench::attend_backward", mutates_args=(), **_TAGS)
 def _backward_op(
     d_out: Tensor,
     source: Tensor,
@@ -103,7 +104,7 @@ def _backward_op(
     self_loops: bool,
     slope: float,
     keep: Tensor | None,
-) -> list[Tensor]:
+) -> List[Tensor]:  # noqa: UP006 (torch 2.4 reads no other spelling)
     inputs, edges = _unpack([source, target, att_source, att_target], edge_index, self_loops, keep)
     _, saved = _forward(inputs, edges, slope)
     found: Gradients = edges.kernels.backward(inputs, edges.layout, slope, saved, d_out, None)

@@ -14,8 +14,12 @@ from impls.features import project
 
 
 def applies(impl: Implementation, trainer: Trainer) -> bool:
-    """Exact. Only a layer that takes sparse features is known to take a stand-in for x."""
-    return trainer.batches.device == "cpu" and "sparse_features" in impl.supports
+    """Exact. Only a layer that takes sparse features is known to take a stand-in for x.
+
+    One that is replayed calls our kernels itself.
+    """
+    takes_stand_in = "sparse_features" in impl.supports and "replay" not in impl.supports
+    return takes_stand_in and trainer.batches.device == "cpu"
 
 
 def apply(impl: Implementation, trainer: Trainer) -> Trainer:
