@@ -37,7 +37,7 @@ def compare(
     print(comparison.text())
     if comparison.incomparable:
         raise InputError(comparison.incomparable)
-    return int(not comparison.passed)
+    return 0 if comparison.passed else 1
 
 
 if __name__ == "__main__":

@@ -1,22 +1,17 @@
 """Which name a command may use. A name stands for one study, in results/ and in reports/."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from harness.data.names import built_in_name
 from harness.errors import InputError
+from harness.frontend.inputs import LoadedData
 from harness.reporting.folder import Author, ReportFolder
 from harness.study.digests import short_hash
 from harness.study.names import default_name
 from harness.study.records import Study
 from harness.study.spec import Identity
 from harness.study.store import Store
-
-if TYPE_CHECKING:
-    from harness.frontend.shared_options import LoadedData
 
 
 def study_name(chosen: str | None, data: Sequence[LoadedData], parts: Sequence[str]) -> str:

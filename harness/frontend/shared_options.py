@@ -1,20 +1,17 @@
-"""The options that several commands have, and the data, recipes and resources that they name."""
+"""The options that several commands have, and the parts of a spec that they give."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from typer import Option
 
 from harness.adapters.specs import check_spec
-from harness.console import say
-from harness.data.names import recipe_table
-from harness.errors import InputError
+from harness.frontend.inputs import LoadedData, load_data, load_recipes
 from harness.frontend.options import (
     Options,
     Spelled,
@@ -27,13 +24,9 @@ from harness.frontend.options import (
 from harness.frontend.repeating import how_to_repeat, portable
 from harness.study.digests import subject_digest
 from harness.study.names import checked_name
-from harness.study.paths import legible
 from harness.study.spec import TIMEOUT, Identity, Resources, StudySpec
-from harness.training.recipe import Recipe, built_in, load_recipe, spell
+from harness.training.recipe import Recipe, built_in, spell
 from harness.training.settings import Metric
-
-if TYPE_CHECKING:
-    from harness.data.dataset import Dataset
 
 
 class SplitName(StrEnum):
@@ -96,13 +89,6 @@ Retime = Annotated[
 ]
 
 
-class LoadedData(NamedTuple):
-    source: Any
-    dataset: Dataset
-    notice: str | None  # that random splits stand in for the public one
-    directed: bool
-
-
 class StudyOptions(Options):
     """Of every command that trains or times."""
 
@@ -145,32 +131,10 @@ class StudyOptions(Options):
         return self.set
 
     def recipes(self, sources: Sequence[str], data: LoadedData) -> list[Recipe]:
-        """Each once, as it applies to the data."""
-        table = recipe_table(data.source)
-        found: dict[str, Recipe] = {}
-        for source in sources:
-            recipe = load_recipe(source, table, self.changes, data.dataset.known_as)
-            recipe.name = legible(recipe.name)
-            if found.setdefault(recipe.name, recipe) != recipe:
-                raise InputError(f"two different recipes are named {recipe.name}; rename one file")
-        return list(found.values())
+        return load_recipes(sources, data, self.changes)
 
     def load(self, source: Any, directed: bool = False) -> LoadedData:
-        from harness.data.load import load_dataset
-
-        given = self.data_dir or os.environ.get("GAT_BENCH_DATA")
-        folder = Path(given).expanduser() if given else None
-        dataset, notice = load_dataset(source, self.split, folder, directed)
-        dataset.name = legible(dataset.name)
-        dataset.unused = [legible(phrase) for phrase in dataset.unused]
-        if notice:
-            say(notice)
-        if dataset.unused:
-            say(f"Not used: {'; '.join(dataset.unused)}.")
-        for column, categories in dataset.one_hot.items():
-            more = f" and {len(categories) - 10} more" if len(categories) > 10 else ""
-            say(f"One-hot: {column} ({', '.join(categories[:10])}{more}).")
-        return LoadedData(source, dataset, notice, directed)
+        return load_data(source, self.split, self.data_dir, directed)
 
     def identity(
         self,

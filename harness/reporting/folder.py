@@ -68,7 +68,7 @@ class ReportFolder:
         old, new = self._own_files(), {name: _digest(content) for name, content in files.items()}
         self.path.mkdir(parents=True, exist_ok=True)
         if README in old and old[README] != new[README] and not (self.path / RECEIPT).exists():
-            self._keep_a_copy(old[README])
+            self._back_up(old[README])
         self._sign([*old.items(), *new.items()])  # a stopped command leaves some of each
         for name, content in files.items():
             write_whole(self.path / name, content)
@@ -77,7 +77,7 @@ class ReportFolder:
         self._sign([*new.items()])
         return self.path / README
 
-    def _keep_a_copy(self, digest: str) -> None:
+    def _back_up(self, digest: str) -> None:
         """Without a receipt, nothing shows whether someone has added notes to the report."""
         if not is_reference(self.name):
             write_whole(self.path / f"README-{digest[:8]}.md", (self.path / README).read_bytes())

@@ -23,19 +23,21 @@ CONNECT_SECONDS, WORKER_SECONDS = 10, 120
 CANNOT_IMPORT = 'it cannot import gat-bench; run pip install ".[cluster]" there'
 
 
-def _envoys(name: str, parcel: bytes, expected: dict[str, str]) -> tuple[Any, Callable[..., Any]]:
+def _plugin_and_task(
+    name: str, payload: bytes, expected: dict[str, str]
+) -> tuple[Any, Callable[..., Any]]:
     """The plugin that Dask hands to each worker, early or late, and the task that runs a job.
 
     They are local so that they travel as code. By name, they would crash a worker that lacks them.
     """
 
-    class Delivery(WorkerPlugin):
+    class StationPlugin(WorkerPlugin):
         def setup(self, worker: Any) -> None:
             self.station, self.refusal = None, ""
             try:
                 from harness.study.station import Station
 
-                self.station = Station(parcel, expected, worker.state.nthreads)
+                self.station = Station(payload, expected, worker.state.nthreads)
             except ImportError:
                 self.refusal = CANNOT_IMPORT
             except Exception as error:
@@ -48,23 +50,23 @@ def _envoys(name: str, parcel: bytes, expected: dict[str, str]) -> tuple[Any, Ca
     def gat_bench_job(call: bytes, gpu: str | None) -> Any:
         """The job's outcome; or else the worker's address, and why it is refused."""
         worker = get_worker()
-        delivery = worker.plugins[name]
-        if refusal := delivery.refusal or delivery.station.refusal(gpu):
+        plugin = worker.plugins[name]
+        if refusal := plugin.refusal or plugin.station.refusal(gpu):
             time.sleep(1)  # or Dask would send it every job, as the worker that is always free
             return worker.address, f"the worker {worker.name} is refused: {refusal}"
-        return delivery.station.run(call)
+        return plugin.station.run(call)
 
-    return Delivery(), gat_bench_job
+    return StationPlugin(), gat_bench_job
 
 
 class Cluster:
     """Used like a Pool. A job that meets a refused worker goes to another."""
 
     def __init__(self, address: str, shared: jobs.Shared, layers: dict[str, Sources]) -> None:
-        parcel = pickle.dumps((shared, {spec: layer.to_send() for spec, layer in layers.items()}))
+        payload = pickle.dumps((shared, {spec: layer.to_send() for spec, layer in layers.items()}))
         expected = software([name for layer in layers.values() for name in layer.versions])
         self._name = f"gat-bench-{uuid.uuid4().hex}"
-        self._delivery, self._task = _envoys(self._name, parcel, expected)
+        self._plugin, self._task = _plugin_and_task(self._name, payload, expected)
         self._address = address
         self._running: set[Any] = set()  # Dask cancels a task whose future is dropped
         self._refused: dict[str, str] = {}  # why, by the worker's address
@@ -92,10 +94,9 @@ class Cluster:
             self._client.run_on_scheduler(software, [])
         except ImportError:
             raise InputError(f"{scheduler} is refused: {CANNOT_IMPORT}") from None
-        self._client.register_plugin(self._delivery, name=self._name)
-        first = self.submit(
-            jobs.check_device
-        )  # an adaptive cluster starts no worker without a task
+        self._client.register_plugin(self._plugin, name=self._name)
+        # An adaptive cluster starts no worker without a task.
+        first = self.submit(jobs.check_device)
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:

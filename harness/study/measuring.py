@@ -27,7 +27,9 @@ def measure(plan: Plan, shared: jobs.Shared, most_workers: int) -> Outcome:
         Pool(1, shared, plan.threads, fresh=True) as fresh,
     ):
         # A process's size shows one case only. A GPU's allocator keeps a count of its own.
-        failure = measuring.weigh(fresh if plan.device == "cpu" else pool) or measuring.time(pool)
+        failure = measuring.measure_memory(
+            fresh if plan.device == "cpu" else pool
+        ) or measuring.time(pool)
     outcome = failure or Outcome(value=list(measuring.found.values()))
     outcome.loaded = measuring.loaded
     return outcome
@@ -45,10 +47,10 @@ class _Measuring:
         self.loaded: list[Loaded] = []
         self._broken: set[str] = set()
 
-    def weigh(self, pool: Pool) -> Outcome | None:
+    def measure_memory(self, pool: Pool) -> Outcome | None:
         """Memory first: a layer that fails there is not timed."""
-        weighed = "layer" if self.plan.graph else "step"
-        for case in (case for case in self.plan.cases if case.measure == weighed):
+        measure = "layer" if self.plan.graph else "step"
+        for case in (case for case in self.plan.cases if case.measure == measure):
             owner = jobs.owner(case.impl)
             outcome = pool.submit(jobs.peak_memory, self.plan, case, owner=owner).result()
             self.loaded += outcome.loaded

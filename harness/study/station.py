@@ -25,12 +25,12 @@ def software(libraries: list[str]) -> dict[str, str]:
 
 
 class Station:
-    def __init__(self, parcel: bytes, expected: dict[str, str], threads: int) -> None:
-        """`parcel` is opened only once the software is known to be the client's."""
+    def __init__(self, payload: bytes, expected: dict[str, str], threads: int) -> None:
+        """`payload` is opened only once the software is known to be the client's."""
         found = software(list(expected))
         if names := sorted(name for name in expected if found[name] != expected[name]):
             raise InputError(", ".join(f"its {n} is {found[n]}, not {expected[n]}" for n in names))
-        shared, layers = pickle.loads(parcel)
+        shared, layers = pickle.loads(payload)
         self._folder = tempfile.TemporaryDirectory(prefix="gat-bench-")
         self._copies = {spec: f"{self._folder.name}/{n}" for n, spec in enumerate(layers)}
         for spec, files in layers.items():
@@ -43,18 +43,20 @@ class Station:
         os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         warm_up()
         self._pool = Pool(threads, replace(shared, copies=self._copies))
-        self._trying = threading.Lock()
-        self._trial: Outcome | None = None
+        self._testing = threading.Lock()
+        self._self_test: Outcome | None = None
 
     def refusal(self, gpu: str | None) -> str:
         """Why it cannot take jobs whose results are to be those of this model of GPU."""
-        with self._trying:
-            trial = self._trial = self._trial or self._try()
-        if trial.ok and gpu not in (None, trial.value):
-            return f"its GPU is {trial.value}, not {gpu}"
-        return trial.detail
+        with self._testing:
+            if self._self_test is None:
+                self._self_test = self._test_itself()
+        outcome = self._self_test
+        if outcome.ok and gpu not in (None, outcome.value):
+            return f"its GPU is {outcome.value}, not {gpu}"
+        return outcome.detail
 
-    def _try(self) -> Outcome:
+    def _test_itself(self) -> Outcome:
         """What a machine lacks must not read as a layer's failure, job after job."""
         for spec in self._copies:
             loaded = self._pool.submit(jobs.inspect, spec, owner=jobs.owner(spec)).result()

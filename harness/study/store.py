@@ -1,20 +1,19 @@
 """results/NAME/: study.json, and one append-only file of JSON lines for each kind of record."""
 
-import errno
 import json
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import BaseModel
 
 from harness.errors import InputError, suggest
 from harness.study.enums import Status
+from harness.study.locking import folder_lock
 from harness.study.migrations import migrated
 from harness.study.names import checked_name, is_reference
 from harness.study.records import FORMAT, Agreement, Provenance, Record, Run, Study, Timing, Trial
@@ -27,7 +26,6 @@ FILES: dict[type[Record], str] = {
     Timing: "timing.jsonl",
     Trial: "trials.jsonl",
 }
-NO_LOCKS = {errno.ENOLCK, errno.EOPNOTSUPP}  # as on NFS without its lock daemon
 
 
 @dataclass
@@ -67,14 +65,6 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _acquire(lock: BaseFileLock, announce_wait: Callable[[], None]) -> None:
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        announce_wait()
-        lock.acquire()
-
-
 class Store:
     def __init__(self, name: str, root: Path = Path()) -> None:
         self.name = checked_name(name)
@@ -108,23 +98,10 @@ class Store:
         paths = [self.folder / name for name in ("study.json", *FILES.values())]
         return next((path for path in paths if path.exists()), None)
 
-    @contextmanager
-    def locked(self, say: Callable[[str], None]) -> Iterator[None]:
+    def locked(self, say: Callable[[str], None]) -> AbstractContextManager[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
         waiting = f"Waiting for another command that is using the study {self.name}."
-        lock: BaseFileLock = FileLock(self.folder / ".lock")
-        try:
-            _acquire(lock, lambda: say(waiting))
-        except OSError as error:
-            if error.errno not in NO_LOCKS:
-                raise
-            # The file's existence is the lock, so one killed on another machine leaves it behind.
-            lock = SoftFileLock(self.folder / ".busy")
-            _acquire(lock, lambda: say(f"{waiting} If there is none, delete {lock.lock_file}."))
-        try:
-            yield
-        finally:
-            lock.release()
+        return folder_lock(self.folder, waiting, say)
 
     @contextmanager
     def revising(self) -> Iterator[None]:

@@ -8,14 +8,16 @@ EDGES_PER_NODE, INPUTS = 10, 64
 
 
 def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
-    """Features, and edges sorted by target."""
+    """Features [nodes, INPUTS], and edges [2, edges] sorted by target."""
     rng, nodes = np.random.default_rng(0), graph.edges // EDGES_PER_NODE
     # Under the power law, a node's expected degree falls as rank^(-2/3): an exponent of 2.5.
     power = 1 if graph.kind == "uniform" else 3
-    pairs = rng.permutation(nodes)[(nodes * rng.random((2, 2 * graph.edges)) ** power).astype(int)]
-    codes = (pairs[0] * nodes + pairs[1])[pairs[0] != pairs[1]]
+    node_of_rank = rng.permutation(nodes)
+    # Draw twice as many edges as are needed, and take the first distinct ones.
+    ranks = (nodes * rng.random((2, 2 * graph.edges)) ** power).astype(int)
+    target, source = node_of_rank[ranks]
+    codes = (target * nodes + source)[target != source]  # one number for each edge
     first_seen = np.sort(np.unique(codes, return_index=True)[1])[: graph.edges - nodes]
-    codes = np.sort(np.concatenate([codes[first_seen], np.arange(nodes) * (nodes + 1)]))
-    return rng.standard_normal((nodes, INPUTS), np.float32), np.stack(
-        [codes % nodes, codes // nodes]
-    )
+    self_loops = np.arange(nodes) * (nodes + 1)
+    target, source = np.divmod(np.sort(np.concatenate([codes[first_seen], self_loops])), nodes)
+    return rng.standard_normal((nodes, INPUTS), np.float32), np.stack([source, target])

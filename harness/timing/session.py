@@ -54,7 +54,7 @@ class Session:
         try:
             work, calls = self._warmed_up(case)
             # Other cases have run since; a quick one gets a call to refill the caches.
-            result = benchmark.pedantic(work, rounds=calls, warmup_rounds=int(calls > 2))
+            result = benchmark.pedantic(work, rounds=calls, warmup_rounds=1 if calls > 2 else 0)
         except InputError as error:
             measurement.not_run = str(error)
         except Exception as error:
@@ -66,10 +66,10 @@ class Session:
         return measurement
 
     def _has_enough(self, measurement: Measurement) -> bool:
-        slow = measurement.measure != "run" and all(
-            s[0] > SLOW_SECONDS for s in measurement.samples
-        )
-        return slow and len(measurement.samples) >= SLOW_ROUNDS
+        rounds = measurement.samples
+        if measurement.measure == "run" or len(rounds) < SLOW_ROUNDS:
+            return False
+        return all(seconds[0] > SLOW_SECONDS for seconds in rounds)
 
     def _warmed_up(self, case: Case) -> tuple[Work, int]:
         if case not in self._ready:
