@@ -44,6 +44,8 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """What to try in place of an unknown name."""
     choices = list(choices)
+    if not choices:
+        return "there is none to choose from"
     if len(close := [choice for choice in choices if choice.endswith(f"_{word}")]) > 1:
         return f"did you mean one of {', '.join(close)}?"
     close = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)

@@ -160,8 +160,8 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
     ("command", "message"),
     [
         ("check missing.py:layer", "does not exist"),
-        ("check broken.py:layer", "broken.py, line 1"),
-        ("check torch.nn:Linear", "is a class"),
+        ("check broken.py:layer", "broken.py, line 2"),
+        ("check empty.py:layer", "there is none to choose from"),
         ("run --split random --impl unfit.py:layer", "but this one takes (x, edge_index)"),
         ("check fault:no-maximun", "did you mean no-maximum"),
         ("check fused --device cuda:99", "finds no such device"),
@@ -177,7 +177,8 @@ def test_check_points_to_the_line_that_hangs_or_crashes(line, finding, shell):
     ],
 )
 def test_bad_input_gets_one_plain_message(command, message, shell):
-    (shell.folder / "broken.py").write_text("1 / 0")
+    (shell.folder / "broken.py").write_text("def layer(x, graph, params): ...\n1 / 0")
+    (shell.folder / "empty.py").touch()
     (shell.folder / "unfit.py").write_text("def layer(x, edge_index): return x")
     last = shell(*command.split(), status=2).splitlines()[-1]
     assert last.startswith("Error: ")
