@@ -27,10 +27,7 @@ def compare(
     from harness.reporting.comparison import Comparison
     from harness.study.store import Store
 
-    stages = [stage.lower() for stage in only or Stage]
-    for stage in stages:
-        if stage not in list(Stage):
-            raise InputError(f"--only: there is no stage {stage!r}; {suggest(stage, Stage)}")
+    stages = [_stage(name.lower()) for name in only or Stage]
     comparison = Comparison(
         Store.named(before).load(), Store.named(after).load(), max_drop, max_slowdown, stages
     )
@@ -38,6 +35,12 @@ def compare(
     if comparison.incomparable:
         raise InputError(comparison.incomparable)
     return 0 if comparison.passed else 1
+
+
+def _stage(name: str) -> Stage:
+    if name not in list(Stage):
+        raise InputError(f"--only: there is no stage {name!r}; {suggest(name, Stage)}")
+    return Stage(name)
 
 
 if __name__ == "__main__":
