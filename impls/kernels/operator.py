@@ -74,7 +74,8 @@ def _unpack(
 
 
 # Reading the edges waits for the device, which a CUDA graph cannot do. The tag is from torch 2.8.
-_TAGS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
+_TAG = getattr(torch.Tag, "cudagraph_unsafe", None)
+_TAGS: dict[str, Any] = {} if _TAG is None else {"tags": (_TAG,)}
 
 
 @torch.library.custom_op("gat_bench::attend", mutates_args=(), **_TAGS)
