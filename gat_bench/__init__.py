@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.frontend.python import StudyResult
 
-__all__ = ["assert_correct", "check", "run"]
+__all__ = ["assert_correct", "check", "run", "table"]
 
 
 def run(**options: Any) -> StudyResult:
@@ -24,6 +24,18 @@ def run(**options: Any) -> StudyResult:
     from harness.run import RunOptions
 
     return study_from_keywords(RunOptions, options)
+
+
+def table(**options: Any) -> StudyResult:
+    """Tune and compare methods. Keywords are the options of `gat-bench table`.
+
+    study = gat_bench.table(dataset=["cora", data], method=["gat", MyLayer], trials=20, seeds=5)
+    study.runs  # as for `run`, with a column `method`
+    """
+    from harness.frontend.python import study_from_keywords
+    from harness.table import TableOptions
+
+    return study_from_keywords(TableOptions, options)
 
 
 def check(layer: Any, **options: Any) -> Any:

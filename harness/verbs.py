@@ -7,7 +7,17 @@ import sys
 from harness import cli
 
 # Each is a module of this package, with a function of the same name.
-VERBS = ("run", "check", "explain", "faults", "attention", "benchmark", "compare", "report")
+VERBS = (
+    "run",
+    "check",
+    "table",
+    "explain",
+    "faults",
+    "attention",
+    "benchmark",
+    "compare",
+    "report",
+)
 ABOUT = "Check, train, compare and time Graph Attention Network layers."
 
 

@@ -64,5 +64,7 @@ def _passed(spec: StudySpec, results: Results) -> bool:
     ran = {arm.impl for arm in arms if not arm.not_run}
     if not ran or any(shown(impl) not in ran for impl in spec.required) or page.failures(results):
         return False
+    if any(arm.method and arm.not_run for arm in arms):
+        return False
     checks = [results.agreements.get(arm.agreement_key) for arm in arms]
     return all(check.findings and check.findings.passed for check in checks if check)

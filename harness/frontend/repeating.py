@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
-from harness.adapters.specs import object_name
+from harness.adapters.specs import is_users, object_name
 from harness.frontend.options import Options, Spelled, flag
 from harness.study.paths import legible, relative_spec, without_parents
 
@@ -56,6 +56,8 @@ def _spelled(value: Any, marks: list[Any]) -> Any:
     if value is not None and Spelled.as_name_or_path in marks:
         return portable(value) if isinstance(value, str) else _InMemory("data")
     if value is not None and Spelled.as_layer in marks:
+        if not is_users(value):  # a table's method may be a recipe's file
+            return portable(value)
         name = object_name(value)
         return _InMemory(name) if name else relative_spec(value)
     return value

@@ -24,7 +24,7 @@ class Comparison:
     ) -> None:
         self.a, self.b, self.max_drop, self.max_slowdown = a, b, max_drop, max_slowdown
         self.gates, self.incomparable = {}, ""
-        if any(a.study.data[key] != b.study.data[key] for key in ("fingerprint", "split")):
+        if _data(a) != _data(b):
             self.incomparable = "the studies use different data or splits, so nothing was paired"
         else:
             pairing = Pairing(a, b)
@@ -65,6 +65,10 @@ class Comparison:
         return md.listing(limits[stage] for stage, gate in self.gates.items() if gate.compared)
 
 
+def _data(results: Results) -> list[str]:
+    return [f"{data['split']} split of {data['fingerprint']}" for data in results.study.datasets]
+
+
 def _set_up(before: Results, after: Results) -> str:
     """What differs in versions, code, recipe, data and machine."""
     a, b = _facts(before), _facts(after)
@@ -78,8 +82,7 @@ def _set_up(before: Results, after: Results) -> str:
 
 
 def _facts(results: Results) -> dict[str, str]:
-    data, found = results.study.data, defaultdict(set)
-    found["data"].add(f"{data['split']} split of {data['fingerprint']}")
+    found = defaultdict(set, data=set(_data(results)))
     for provenance in results.provenances():
         device = f"{provenance.device} {provenance.gpu}".strip()
         facts = {"machine": f"{provenance.cpu} ({provenance.machine})", "device": device}

@@ -16,6 +16,11 @@ README, RECEIPT = "README.md", ".written.json"
 ATTENTION_FILES = (README, "attention.csv", "entropy.png", "neighbourhood.png")
 PLOTS = ("seeds", "curves", "timing", "effects", "scaling")
 STUDY_FILES = (README, "runs.csv", *(f"{plot}.png" for plot in PLOTS))
+TABLE_PLOTS = ("scores.png", "scores.pdf", "budget.png", "budget.pdf")
+FILES_BY_KIND = {
+    "attention": ATTENTION_FILES,
+    "table": (README, "runs.csv", "trials.csv", "table.tex", *TABLE_PLOTS),
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class ReportFolder:
 
     @property
     def _usual_files(self) -> tuple[str, ...]:
-        return ATTENTION_FILES if self.author.kind == "attention" else STUDY_FILES
+        return FILES_BY_KIND.get(self.author.kind, STUDY_FILES)
 
     def obstacle(self, files: Mapping[str, bytes] | None = None) -> str:
         """Why these files, or before they are known any that a report has, cannot be written."""

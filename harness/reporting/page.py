@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.console import plural
 from harness.data.names import PLANETOID
-from harness.reporting import agreement, timing
+from harness.reporting import agreement, timing, trials
 from harness.reporting.markdown import Rows
 from harness.reporting.metrics import Facts
 from harness.reporting.samples import distinct, samples
@@ -29,14 +29,15 @@ class Page:
     parts: dict[str, Any] = field(default_factory=dict)
     plots: dict[str, bytes] = field(default_factory=dict)
     about_data: list[str] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)  # any others, by name
 
 
 def data_title(data: Facts) -> str:
     return data["name"].title() if data["name"] in PLANETOID else data["name"]
 
 
-def data_name(results: Results) -> str:
-    data = results.study.data
+def data_name(results: Results, dataset: int = 0) -> str:
+    data = results.study.datasets[dataset]
     name = data_title(data)
     if data["split"] == "random":
         return f"{name}, random splits"
@@ -65,23 +66,29 @@ def runs_csv(results: Results) -> bytes:
         for seed in range(study.seeds) if Stage.accuracy in study.stages else sample.runs:
             run = sample.runs.get(seed)
             row = {
-                "dataset": study.data["name"],
-                "split": study.data["split"],
+                "dataset": sample.study.data["name"],
+                "split": sample.study.data["split"],
                 "recipe": arm.recipe.name,
                 "changes": " ".join(arm.recipe.changes),
                 "impl": arm.impl,
+                "method": arm.method,
                 "seed": seed,
                 "status": run.status if run else "not run",
                 "detail": run.detail if run else arm.not_run or "the command was stopped",
             }
             rows.append(row | dict(sample.scores.get(seed, {})))
-    return csv_bytes(pd.DataFrame(rows, columns=RUN_COLUMNS.split()).astype({"epochs": "Int64"}))
+    columns = RUN_COLUMNS.split()
+    if any(arm.method for arm in study.arms):
+        columns += ["method", "parameters"]
+    counts = {name: "Int64" for name in ("epochs", "parameters") if name in columns}
+    return csv_bytes(pd.DataFrame(rows, columns=columns).astype(counts))
 
 
 def failures(results: Results) -> list[str]:
     """What was tried and went wrong, a failed agreement ladder aside."""
     found = [f"{who} was not checked, {why}." for who, why in agreement.aborted(results).items()]
     for sample in distinct(samples(results)):
+        found += [f"{sample.label}, {line}." for line in trials.failures(results, sample.arm)]
         failed = Counter((run.status, run.detail) for run in sample.runs.values() if not run.scores)
         for (status, detail), count in failed.most_common(3):
             found.append(f"{sample.label}, {plural(count, 'run')}, {status}: {detail}.")
@@ -126,8 +133,8 @@ def not_run(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def data_table(results: Results) -> Rows:
-    data = results.study.data
+def data_table(results: Results, dataset: int = 0) -> Rows:
+    data = results.study.datasets[dataset]
     counts = {
         "Nodes": data["nodes"],
         "Directed edges, before one self-loop per node is added": data["edges"],
@@ -142,7 +149,7 @@ def data_table(results: Results) -> Rows:
     sizes = " / ".join(f"{size:,}" for size in data["split_sizes"])
     rows: Rows = [[name, f"{count:,}"] for name, count in counts.items()]
     return [
-        [data_name(results), ""],
+        [data_name(results, dataset), ""],
         *rows,
         ["Train / validation / test", sizes],
         ["Fingerprint", data["fingerprint"]],

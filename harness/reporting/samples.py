@@ -22,7 +22,7 @@ from harness.study.store import Results
 class Sample:
     """One arm's runs."""
 
-    study: Study
+    study: Study  # whose `data` is this arm's
     arm: Arm
     label: str
     runs: dict[int, Run]  # by seed, failed ones included
@@ -142,28 +142,35 @@ class Sample:
 
 def samples(results: Results) -> list[Sample]:
     """Of every arm that is trained, or that would be if it could run."""
-    study = results.study
-    main = [arm for arm in study.arms if arm.role is Role.main]
-    arms = [arm for arm in study.arms if arm.key or arm.not_run]
-    one_recipe = len({arm.recipe.label for arm in main}) == 1
-    found = []
-    for arm in arms:
-        label = (
-            arm.impl
-            if one_recipe and arm.role is Role.main
-            else f"{arm.recipe.label} on {arm.impl}"
-        )
-        runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
-        stored = {seed: run for seed, run in runs.items() if run}
-        found.append(Sample(study, arm, label, stored, agreement.findings(results, arm)))
+    study, found = results.study, []
+    views = [study.model_copy(update={"data": data}) for data in study.datasets]
+    checked = {arm.method: arm for arm in study.arms if arm.method and arm.agreement_key}
+    for arm in study.arms:
+        if arm.key or arm.not_run:
+            runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
+            stored = {seed: run for seed, run in runs.items() if run}
+            findings = agreement.findings(results, checked.get(arm.method, arm))
+            found.append(Sample(views[arm.dataset], arm, _label(study, arm), stored, findings))
     return found
+
+
+def _label(study: Study, arm: Arm) -> str:
+    if arm.method and study.more_data:
+        return f"{arm.method} on {study.datasets[arm.dataset]['name']}"
+    if arm.method:
+        return arm.method
+    recipes = {other.recipe.label for other in study.arms if other.role is Role.main}
+    if arm.role is Role.main and len(recipes) == 1:
+        return arm.impl
+    return f"{arm.recipe.label} on {arm.impl}"
 
 
 def distinct(group: list[Sample]) -> list[Sample]:
     """Each layer and recipe once, though it may be both a main arm and a published one."""
-    found: dict[tuple[str, str, str], Sample] = {}
+    found: dict[tuple, Sample] = {}
     for sample in group:
-        found.setdefault((sample.arm.impl, sample.arm.recipe.label, sample.arm.key), sample)
+        arm = sample.arm
+        found.setdefault((arm.impl, arm.recipe.label, arm.key, arm.method, arm.dataset), sample)
     return list(found.values())
 
 

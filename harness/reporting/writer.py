@@ -10,10 +10,12 @@ from harness.reporting import benchmark_page, explain_page, faults_page, run_pag
 from harness.reporting import markdown as md
 from harness.reporting import page as shared
 from harness.reporting.page import Page
+from harness.reporting.table import page as table_page
 from harness.study.store import Results
 
 PAGES = {
     "run": run_page,
+    "table": table_page,
     "explain": explain_page,
     "faults": faults_page,
     "benchmark": benchmark_page,
@@ -51,9 +53,8 @@ _TEMPLATES.filters |= {
 def render(template: str, page: Page, **context: Any) -> dict[str, bytes]:
     readme = _TEMPLATES.get_template(f"{template}.md.j2").render(page=page, **page.parts, **context)
     readme = re.sub(r"\n{3,}", "\n\n", readme).strip() + "\n"
-    return {"README.md": readme.encode()} | {
-        f"{name}.png": image for name, image in page.plots.items()
-    }
+    plots = {f"{name}.png": image for name, image in page.plots.items()}
+    return {"README.md": readme.encode()} | plots | page.files
 
 
 def build(results: Results) -> tuple[Page, dict[str, bytes]]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from harness.adapters.specs import is_users
 from harness.console import duration, plural, say
 from harness.study import jobs
 from harness.study.enums import Stage
@@ -44,10 +45,10 @@ class Backlog:
         arms = {arm.agreement_key: arm for arm in self._arms(Stage.agreement) if arm.agreement_key}
         return [
             Job(
-                Call(jobs.agree, self._impl(arm), (arm.recipe.settings,), arm.dataset),
+                self._check(arm),
                 Agreement,
                 key,
-                {"impl": arm.impl, "recipe": arm.recipe.label},
+                {"impl": arm.impl, "recipe": arm.first_recipe.label},
             )
             for key, arm in arms.items()
             if not _finished(self.stored.agreements.get(key))
@@ -82,6 +83,12 @@ class Backlog:
 
     def _impl(self, arm: Arm) -> str:
         return self.planner.impls[arm.impl]
+
+    def _check(self, arm: Arm) -> Call:
+        """In a table, a user's layer is a new model, which no oracle computes."""
+        impl = self._impl(arm)
+        job = jobs.check_invariants if arm.method and is_users(impl) else jobs.agree
+        return Call(job, impl, (arm.first_recipe.settings,), arm.dataset)
 
     def _run(self, arm: Arm, seed: int) -> Job:
         call = Call(jobs.train, self._impl(arm), (arm.recipe.settings, seed), arm.dataset)

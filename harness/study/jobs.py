@@ -229,6 +229,14 @@ def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -
     return climb(impl, seed, shared.dataset, settings, shared.device)
 
 
+def check_invariants(shared: Shared, spec: str, settings: Settings) -> Findings:
+    from harness.agreement import invariants
+
+    impl = shared.layer(spec)
+    deadline(shared.timeout)
+    return invariants.check(impl, settings, shared.dataset, shared.device)
+
+
 def conventions(shared: Shared, spec: str) -> dict[str, str]:
     from harness.agreement.conventions import conventions
 

@@ -39,7 +39,7 @@ class Planner:
         arms = [arm for group in spec.arms for arm in self._arms(group, trials)]
         plans = self._plans_for_arms() | self._given_plans(arms)
         facts = [dataset.facts() | {"majority": majority(dataset)} for dataset in spec.datasets]
-        paper = load_recipe("paper", first.name).published if first.split_name == "public" else None
+        paper = load_recipe("paper", first.known_as).published if first.known_as else None
         return Study(
             name=identity.name,
             kind=identity.kind,
@@ -51,6 +51,7 @@ class Planner:
             directed=spec.directed,
             paper=paper,
             claim=spec.claim,
+            baseline=spec.baseline,
             margin=spec.margin,
             seeds=spec.seeds,
             trial_seeds=list(spec.trial_seeds),
@@ -61,6 +62,8 @@ class Planner:
 
     def _arms(self, group: ArmSpec, trials: search.Trials) -> list[Arm]:
         trained = self._able(group)
+        if group.method:
+            return [self._arm(group, (trained or group.impls)[0], bool(trained), trials)]
         if group.train_fastest_only and trained:
             entrants = {self._key(Run, impl, group.recipe, group): impl for impl in trained}
             trained = [self.fastest.choose(entrants, group.recipe.settings, group.dataset)]
@@ -75,8 +78,12 @@ class Planner:
             dataset=group.dataset,
             role=group.role,
             factor=list(group.factor),
+            method=group.method,
+            space=dict(group.space),
             not_run=self._obstacle(impl, group),
         )
+        if group.checked and not arm.not_run:
+            arm.agreement_key = self._key(Agreement, impl, group.recipe, group)
         if is_trained and group.trials:
             arm.candidates = [
                 Candidate(recipe=recipe, key=self._key(Trial, impl, recipe, group))
@@ -86,12 +93,8 @@ class Planner:
                 arm.recipe = best.recipe
             else:
                 arm.not_run = "none of its trials finished"
-        if arm.not_run:
-            return arm
-        if is_trained and self.spec.seeds:
+        if is_trained and self.spec.seeds and not arm.not_run:
             arm.key = self._key(Run, impl, arm.recipe, group)
-        if group.checked:
-            arm.agreement_key = self._key(Agreement, impl, arm.recipe, group)
         return arm
 
     def _key(self, kind: type[Record], impl: str, recipe: Recipe, group: ArmSpec) -> str:

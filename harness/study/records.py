@@ -84,6 +84,11 @@ class Trial(Record):
     seed: int
     fit: Fit | None = None
 
+    @property
+    def finished(self) -> bool:
+        """Settings that diverge would do so again."""
+        return self.status in (Status.ok, Status.diverged)
+
 
 class Run(Record):
     activity, result_field = "Training", "scores"
@@ -127,10 +132,17 @@ class Arm(BaseModel):
     dataset: int = 0  # its place in the study's `datasets`
     role: Role = Role.main
     factor: list[str] = []  # the recipe keys that a forward or backward arm changes
+    method: str = ""  # its name in a table
     candidates: list[Candidate] = []  # if any, `recipe` is the best of them
+    space: dict[str, str] = {}  # what they were drawn from, in words
     not_run: str = ""  # why it cannot run
     key: str = ""  # of its runs; empty if it is not trained
     agreement_key: str = ""
+
+    @property
+    def first_recipe(self) -> Recipe:
+        """Before any search. It is what the arm is checked under."""
+        return self.candidates[0].recipe if self.candidates else self.recipe
 
 
 class Study(BaseModel):
@@ -147,6 +159,7 @@ class Study(BaseModel):
     directed: bool = False  # edges kept the direction that they were given
     paper: Figure | None = None  # only where a verdict is possible
     claim: Figure | None = None
+    baseline: str = ""  # the method that a table compares the others with
     margin: float = 1.0
     seeds: int = 0
     trial_seeds: list[int] = []

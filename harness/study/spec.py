@@ -46,10 +46,12 @@ class ArmSpec:
     dataset: int = 0  # its place among the study's
     role: Role = Role.main
     factor: Sequence[str] = ()  # the recipe keys that a forward or backward arm changes
-    checked: bool = False  # against the oracle
+    method: str = ""  # in a table, its name; it trains on the first of `impls` that can run it
+    checked: bool = False  # against the oracle; or by the invariants, if it is a user's method
     timed: bool = False  # on the first data set
     train_fastest_only: bool = False
     trials: Sequence[Recipe] = ()  # if any, the best on validation data replaces `recipe`
+    space: Mapping[str, str] = field(default_factory=dict)  # what they were drawn from, in words
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class StudySpec:
     timing_plans: Mapping[str, Plan] = field(default_factory=dict)  # beyond the arms', by title
     retime: bool = False  # measure again, though a timing is stored
     claim: Figure | None = None  # someone's figure, to give a verdict against
+    baseline: str = ""  # the method that a table compares the others with
     margin: float = 1.0
     directed: bool = False  # edges kept the direction that they were given
     resources: Resources = Resources()

@@ -27,10 +27,12 @@ class Name(NamedTuple):
     recipe: str  # without its --set changes
     kind: str  # an arm's role, or what was timed
     factor: tuple[str, ...] = ()
+    method: str = ""
+    dataset: int = 0
 
     @classmethod
     def of(cls, arm: Arm) -> "Name":
-        return cls(arm.impl, arm.recipe.name, arm.role, tuple(arm.factor))
+        return cls(arm.impl, arm.recipe.name, arm.role, tuple(arm.factor), arm.method, arm.dataset)
 
 
 class Pairing:

@@ -1,0 +1,89 @@
+"""The report of `harness.table`, put together."""
+
+from functools import partial
+
+from harness.agreement.wording import explanation
+from harness.console import plural
+from harness.reporting import baseline, plots
+from harness.reporting import page as shared
+from harness.reporting.page import Page
+from harness.reporting.table import answers, figures, latex, sheets, tables
+from harness.reporting.table.ranking import Column, columns
+from harness.study.enums import Status
+from harness.study.store import Results
+from impls import BUILT_IN
+
+
+def page(results: Results) -> Page:
+    group = columns(results)
+    budget = max(len(arm.candidates) for arm in results.study.arms)
+    overview, caption = tables.overview(group), _caption(budget, results.study.seeds)
+    files = {
+        "trials.csv": sheets.trials_csv(group),
+        "table.tex": latex.document(overview, caption),
+    }
+    drawings = {}
+    if any(column.trained for column in group):
+        drawings["scores"] = figures.scores
+    if budget > 1:
+        drawings["budget"] = figures.budget
+    for name, draw in drawings.items():
+        for ending in ("png", "pdf"):
+            files[f"{name}.{ending}"] = plots.image(partial(draw, group), ending)
+
+    checked = {name: s.findings for name, s in group[0].methods.items() if s.findings}
+    parts = {
+        "budget": budget,
+        "overview": overview,
+        "caption": caption,
+        "drawn": list(drawings),
+        "failed": {
+            name: explanation(findings) for name, findings in checked.items() if not findings.passed
+        },
+        "notes": [
+            f"{name}: {note}"
+            for name, findings in checked.items()
+            if group[0].methods[name].arm.impl not in BUILT_IN
+            for note in findings.notes
+        ],
+        "sections": [_section(column) for column in group],
+        "spaces": tables.spaces(group) if budget > 1 else [],
+        "has_public_split": any(column.data["split"] == "public" for column in group),
+    }
+    methods, data_sets = plural(len(group[0].methods), "method"), plural(len(group), "data set")
+    title = f"{methods} on {shared.data_name(results) if len(group) == 1 else data_sets}"
+    return Page(title, answers.answers(group), parts, files=files)
+
+
+def _caption(budget: int, seeds: int) -> str:
+    words = f"Test scores in percent, as mean ± sd over {plural(seeds, 'seed')}."
+    if budget > 1:
+        words += f" Each method is tuned on validation data, with {budget} trials."
+    else:
+        words += " No method is tuned."
+    if seeds > 1:
+        words += (
+            " Bold marks the best, and whatever cannot be told from it "
+            "(paired t-tests at 5%, with Holm's correction)."
+        )
+    return words
+
+
+def _section(column: Column) -> dict[str, object]:
+    recipes = [sample.arm.first_recipe for sample in column.methods.values()]
+    diverged = {
+        name: count
+        for name, trials in column.trials.items()
+        if (count := sum(t.failure.status is Status.diverged for t in trials if t.failure))
+    }
+    return {
+        "name": shared.data_name(column.results, column.place),
+        "differences": tables.differences(column) if column.trained else [],
+        "uncertainty": answers.uncertainty(column),
+        "published": tables.published(column),
+        "chosen": tables.chosen(column),
+        "diverged": diverged,
+        "costs": tables.costs(column),
+        "data": shared.data_table(column.results, column.place),
+        "about_data": baseline.about_data(column.data, recipes),
+    }
