@@ -72,12 +72,12 @@ def _costs(right: Sample, active: list[Contrast], dormant: list[Contrast]) -> st
 
 
 def _table(right: Sample, group: list[Contrast]) -> Rows:
-    rows: Rows = [
-        ["Layer", "Seeds", "Mean ± sd", "Minus right (95%)", "p (Holm)", "Verdict", "Note"]
-    ]
+    heads = ["Layer", "Seeds", "Mean ± sd", "Validation", "Minus right (95%)", "p (Holm)"]
+    rows: Rows = [[*heads, "Verdict", "Note"]]
     for sample, cells in [(right, ["", ""]), *((c.sample, c.cells) for c in group)]:
         verdict = str(verdicts.leading(sample)) if sample.study.paper else ""
-        rows.append([sample.label, sample.seeds, sample.figure, *cells, verdict, sample.notes])
+        scores = [sample.figure, sample.val_figure]
+        rows.append([sample.label, sample.seeds, *scores, *cells, verdict, sample.notes])
     return md.without_empty_columns(rows)
 
 

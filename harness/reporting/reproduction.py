@@ -128,7 +128,8 @@ def _sentence(group: list[Sample], reference: Reference | None) -> str:
 
 def _remarks(sample: Sample, reference: Reference | None) -> list[str]:
     if not reference:
-        return [sample.departure] if sample.departure else []
+        is_news = sample.wrong or (sample.departure and sample.study.paper)
+        return [sample.departure] if is_news else []
     verdict = verdicts.judge(sample, reference)
     if not verdict.outcome:
         return [f"no verdict: {verdict.remark}"]

@@ -72,9 +72,12 @@ def judge(sample: Sample, reference: Reference) -> Verdict:
     outcome, gap = statistics.equivalence(ours, theirs, margin)
     if outcome is not Equivalence.INCONCLUSIVE:
         return Verdict(outcome, gap)
+    return Verdict(outcome, gap, _what_would_settle(ours, theirs, margin))
+
+
+def _what_would_settle(ours: Summary, theirs: Summary, margin: float) -> str:
     needed = statistics.seeds_needed(ours, theirs, margin)
-    remark = f"about {needed} seeds needed" if needed else "too near the margin"
-    return Verdict(outcome, gap, remark)
+    return f"about {needed} seeds needed" if needed else "too near the margin"
 
 
 def inapplicable(sample: Sample, reference: Reference) -> str:
@@ -103,9 +106,12 @@ def _against_a_bare_mean(ours: Summary, figure: Figure, margin: float) -> Verdic
 
     For that, it is taken to have our spread, and to be a single run unless it says otherwise.
     """
-    outcome, gap = statistics.equivalence(ours, Summary(figure.mean, 0, 2), margin)
+    exact = Summary(figure.mean, sd=0, n=2)  # without spread, its number of runs has no effect
+    outcome, gap = statistics.equivalence(ours, exact, margin)
     if outcome is Equivalence.REPRODUCED:
         return Verdict(outcome, gap, "taking the figure as exact")
     if statistics.differs_from_few_runs(ours, figure.mean, figure.runs or 1, margin):
         return Verdict(Equivalence.DIFFERS, gap)
+    if abs(gap.value) < margin:
+        return Verdict(Equivalence.INCONCLUSIVE, gap, _what_would_settle(ours, exact, margin))
     return Verdict(Equivalence.INCONCLUSIVE, gap, "the figure has no spread")
