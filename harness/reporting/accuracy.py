@@ -31,7 +31,8 @@ def score_table(study: Study, group: list[Sample]) -> Rows:
             row["Against"] = references[0].name if len(set(leading)) > 1 else ""
         rows.append(row)
     rows.append({"": "Majority class", "Mean ± sd": baseline.figure(study.data, group[0].metric)})
-    return md.without_empty_columns([[*heads], *([r.get(h, "") for h in heads] for r in rows)])
+    table: Rows = [[row.get(head, "") for head in heads] for row in rows]
+    return md.without_empty_columns([[*heads], *table])
 
 
 def _reference_row(reference: Reference) -> dict[str, str]:
