@@ -1,5 +1,6 @@
 """Small experiments on a module. None of them assumes that it is right."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -81,6 +82,10 @@ def slopes(output: Tensor) -> list[float]:
     return [
         it._saved_negative_slope for it in steps(output) if hasattr(it, "_saved_negative_slope")
     ]
+
+
+def has_softmax(output: Tensor) -> bool:
+    return any(re.search("Softmax|^ExpBackward", step.name()) for step in steps(output))
 
 
 def last_activation(output: Tensor) -> str:

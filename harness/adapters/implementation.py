@@ -41,7 +41,7 @@ class Implementation:
         cls, layer: Any, arguments: str = "", names: Mapping[str, Any] | None = None
     ) -> "Implementation":
         """`arguments` are its constructor's, as text that may use `names`."""
-        from harness.adapters.discovery import discover
+        from harness.adapters.search.discovery import discover
 
         if _is_called_in_contract(layer):
             raise InputError(

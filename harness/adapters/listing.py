@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.adapters.statements import DEFINITIONS, read_statements
+from harness.adapters.source.statements import DEFINITIONS, read_statements
 from harness.errors import InputError
 
 Definitions = dict[str, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef]

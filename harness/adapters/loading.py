@@ -10,8 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from harness.adapters.implementation import Implementation
-from harness.adapters.neighbours import Project, find_source
-from harness.adapters.scripts import Script
+from harness.adapters.source.neighbours import Project, find_source
+from harness.adapters.source.scripts import Script
 from harness.adapters.specs import FAULT_PREFIX, OBJECT_FILE, is_file, is_users, parse_spec
 from harness.adapters.tracebacks import users_line
 from harness.errors import InputError, describe, is_external, suggest
@@ -19,7 +19,7 @@ from impls import BUILT_IN, graphbolt
 
 _layer_folders: list[Path] = []  # of the files that this process has loaded, in order
 _projects: dict[Path, Project] = {}
-_classes: dict[tuple[Any, str], Implementation] = {}
+_classes: dict[tuple[int, str], Implementation] = {}
 
 graphbolt.stand_in()  # a user's file may import DGL
 
@@ -71,7 +71,9 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
     elif copy and copy not in sys.path:
         sys.path.insert(0, copy)
     project = _project(where) if is_users(spec) else None
-    if project and (arguments or where.endswith(".ipynb") or not project.may_be_function(name)):
+    if project and (
+        arguments or where.endswith(".ipynb") or not project.main.is_function_or_instance(name)
+    ):
         return _from_project(project, name, arguments)
     return _implementation(_from_module(spec, where, name), arguments, spec in BUILT_IN)
 
@@ -122,8 +124,13 @@ def _implementation(
     layer: Any, arguments: str, built_in: bool = False, names: Script | None = None
 ) -> Implementation:
     """Finding out how a class is built takes a moment, so a process does it once."""
-    if not (arguments or isinstance(layer, type)):
-        return Implementation.of(layer, built_in)
-    if (layer, arguments) not in _classes:
-        _classes[layer, arguments] = Implementation.of_class(layer, arguments, names)
-    return _classes[layer, arguments]
+    key = id(layer), arguments  # what is kept holds the layer, so no other gets its id
+    if key in _classes:
+        return _classes[key]
+    if arguments:
+        impl = Implementation.of_class(layer, arguments, names)
+    else:
+        impl = Implementation.of(layer, built_in)
+    if impl.module_class:
+        _classes[key] = impl
+    return impl

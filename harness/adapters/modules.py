@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from harness.adapters.building import construct, move_to_graph
-from harness.adapters.constructors import Constructor, Sizes
-from harness.adapters.conventions import Convention
-from harness.adapters.graphs import Edges
-from harness.adapters.guesses import Guess
-from harness.adapters.outputs import Output
-from harness.adapters.surroundings import surroundings
+from harness.adapters.building.construction import construct, move_to_graph
+from harness.adapters.building.constructors import Constructor, Sizes
+from harness.adapters.building.guesses import Guess
+from harness.adapters.calling.conventions import Convention
+from harness.adapters.calling.graphs import Edges
+from harness.adapters.calling.outputs import Output
+from harness.adapters.calling.surroundings import surroundings
 
 
 def both_ways(pairs: list[tuple[int, int]], nodes: int) -> Edges:
@@ -48,7 +48,7 @@ class ModuleClass:
     is_lazy: bool = False  # it makes parameters in its first call
     averages_heads: bool = False
     runs_in_float64: bool = False
-    asks_for_gpu: bool = True
+    needs_redirection: bool = True
     changes_arguments: bool = True  # in place
     unregistered: tuple[tuple[int, ...], ...] = ()  # trainable tensors that parameters() lacks
     _last: _Converted | None = field(default=None, init=False, repr=False)
@@ -104,7 +104,7 @@ class ModuleClass:
         graph = converted.graph
         if self.changes_arguments:
             x, graph = x.clone(), self.convention.graph(converted.edges)
-        redirect = self.asks_for_gpu or x.dtype != torch.float32
+        redirect = self.needs_redirection or x.dtype != torch.float32
         with surroundings(self.name, x.dtype, x.device, redirect):
             returned = self.convention.apply(module, x, graph, converted.edges)
         return self.output.read(returned, len(x))

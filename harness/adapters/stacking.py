@@ -16,10 +16,10 @@ from harness.adapters.behaviour import (
     scramble,
     seeded,
 )
-from harness.adapters.discovery import search
-from harness.adapters.guesses import ALL_HEADS, Guess
+from harness.adapters.building.guesses import ALL_HEADS, Guess
+from harness.adapters.calling.roles import Role
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
-from harness.adapters.roles import Role
+from harness.adapters.search.discovery import search
 from harness.errors import InputError
 
 INPUTS, HEADS, FEATURES = PROBE_SIZES[:3]

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from harness.adapters import neighbours
+from harness.adapters.source.neighbours import NAMES
 from harness.adapters.specs import is_file, is_users, split_spec
 from harness.adapters.tracebacks import LIBRARY_FOLDERS
 from harness.study.digests import OWN_FOLDERS, digest
@@ -109,9 +109,8 @@ class _Watch:
     def loaded(self) -> Loaded:
         # A file that the layer wrote or removed is its scratch, and not its input.
         paths = [path for path in self.read.copy() if path not in self.written and path.exists()]
-        names = _import_names(paths)
+        names = _import_names(paths) | {p: NAMES[p] for p in paths if p in NAMES}
         roots = [self.file.parent] if self.file else []
-        roots += neighbours.ROOTS
         roots += [_absolute(entry) for entry in sys.path]
         roots += [path.parents[name.count("/")] for path, name in names.items()]
         if self.file:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from harness.adapters.graphs import FORMS, Edges, GraphForm
+from harness.adapters.calling.graphs import FORMS, Edges, GraphForm
 
 
 class Sizes(NamedTuple):

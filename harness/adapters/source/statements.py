@@ -83,9 +83,20 @@ def _split(body: list[ast.stmt], file: str) -> Iterator[Statement]:
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 single = ast.copy_location(type(node)(**vars(node) | {"names": [alias]}), node)
-                yield Statement(single, file, _bound(single))
+                yield from _imports(single, file)
         elif not any(isinstance(part, ast.For | ast.While) for part in _in_scope(node)):
             yield Statement(node, file, _bound(node), _changed(node))
+
+
+def _imports(node: ast.Import | ast.ImportFrom, file: str) -> Iterator[Statement]:
+    """`import a.b` is `import a`, and a change to it that may be needless."""
+    alias = node.names[0]
+    if isinstance(node, ast.ImportFrom) or alias.asname or "." not in alias.name:
+        yield Statement(node, file, _bound(node))
+        return
+    top = ast.copy_location(ast.alias(alias.name.partition(".")[0]), alias)
+    yield Statement(ast.copy_location(ast.Import([top]), node), file, {top.name})
+    yield Statement(node, file, changes={top.name})
 
 
 def _branches(node: ast.If, file: str) -> Iterator[Statement]:

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from harness.adapters.tracebacks import load_error
 
 CPU = torch.device("cpu")
+MASKED_FILLS = (Tensor.masked_fill, Tensor.masked_fill_, torch.masked_fill)
 GPUS = ("cuda", "mps")
 
 
@@ -38,25 +39,31 @@ def _nowhere() -> IO[str]:
 
 
 class Redirection(TorchFunctionMode):
-    """Sends what is meant for a GPU to `device`, and what is meant for float32 to `dtype`."""
+    """Sends what is meant for a GPU to `device`, and what is meant for float32 to `dtype`.
+
+    It also takes uint8 masks, as torch once did.
+    """
 
     def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
         super().__init__()
         self.dtype, self.device = dtype, device
-        self.saw_gpu = False
+        self.was_needed = False
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = dict(kwargs or {})
         if func is Tensor.cuda:
-            self.saw_gpu = True
+            self.was_needed = True
             return args[0].to(self.device)
         if func is Tensor.float:
             return args[0].to(self.dtype)
         if func is Tensor.type and args[1:] in [(torch.FloatTensor,), (torch.cuda.FloatTensor,)]:
-            self.saw_gpu = True
+            self.was_needed = True
             return args[0].to(self.device, self.dtype)
+        if func in MASKED_FILLS and args[1:] and args[1].dtype == torch.uint8:
+            self.was_needed = True
+            args = [args[0], args[1].bool(), *args[2:]]
         if func in (Tensor.to, Tensor.type):
             args = [args[0], *map(self._redirected, args[1:])]
         for key in kwargs.keys() & {"device", "dtype"}:
@@ -68,6 +75,6 @@ class Redirection(TorchFunctionMode):
             return self.dtype
         is_named_gpu = isinstance(place, str | torch.device) and str(place).startswith(GPUS)
         if is_named_gpu or type(place) is int:
-            self.saw_gpu = True
+            self.was_needed = True
             return self.device
         return place

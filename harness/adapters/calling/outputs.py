@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.adapters.conventions import NODE_KEYS
+from harness.adapters.calling.values import NODE_KEYS
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from harness.adapters.constructors import Constructor, Sizes
-from harness.adapters.graphs import Edges
-from harness.adapters.surroundings import surroundings
+from harness.adapters.building.constructors import Constructor, Sizes
+from harness.adapters.calling.graphs import Edges
+from harness.adapters.calling.surroundings import surroundings
 
 _MODULES_OWN = set(vars(nn.Module()))
 

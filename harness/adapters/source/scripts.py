@@ -9,6 +9,8 @@ import ast
 import builtins
 import io
 import itertools
+import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -16,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.adapters.statements import Statement, read_statements
+from harness.adapters.source.statements import Statement, read_statements
 from harness.adapters.tracebacks import LoadError, load_error
 from harness.errors import InputError, is_external
 
@@ -41,23 +43,41 @@ class Script(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         """The value that a name has where the running statement stands, or else at the end."""
-        for binder in self.binders(name):
-            if binder not in self._running and name in self._run(binder):
+        binders = self.binders(name)
+        for binder in binders:
+            if name in self._run(binder):
                 value = self._results[binder][name]
-                self._finish(name, binder)
-                if self._has_one_value(name):
-                    vars(self.module)[name] = value
+                is_complete = self._complete(name, binder, value)
+                if is_complete and len({ast.dump(each.node) for each in binders}) == 1:
+                    vars(self.module)[name] = value  # every statement sees the same
                 return value
         if hasattr(builtins, name):
             return getattr(builtins, name)
         return self._from_star_imports(name)
 
     def binders(self, name: str) -> list[Statement]:
-        """The latest first. Later cells, and a script's main part, count if nothing else does."""
+        """The latest first, but a class keeps its name, and a script's main part comes last."""
         here = self._position()
         earlier, later = self.statements[:here][::-1], self.statements[here:]
         found = [statement for statement in earlier + later if name in statement.binds]
+        if not self._running:
+            found.sort(
+                key=lambda statement: (
+                    not (isinstance(statement.node, ast.ClassDef) or statement.error)
+                )
+            )
         return sorted(found, key=lambda statement: statement.is_main)
+
+    def is_function_or_instance(self, name: str) -> bool:
+        """Not if it is a class, nor if it is misspelt: neither is worth running the file for."""
+        binders = self.binders(name) or self.binders("*")
+        if not binders:  # a loop may yet define it
+            return name in re.findall(r"\w+", "".join(linecache.getlines(str(self.path))))
+        node = binders[0].node
+        if any(isinstance(each, ast.ClassDef) and each.name == name for each in ast.walk(node)):
+            return False
+        is_alias = isinstance(node, ast.Assign) and isinstance(node.value, ast.Name | ast.Attribute)
+        return not (name[0].isupper() and (is_alias or isinstance(node, ast.ImportFrom)))
 
     def extend_path(self) -> list[Path]:
         """The folders that the file adds to `sys.path`, as if it were run where it lies."""
@@ -73,24 +93,19 @@ class Script(dict[str, Any]):
     def _position(self) -> int:
         return self.statements.index(self._running[-1]) if self._running else len(self.statements)
 
-    def _finish(self, name: str, binder: Statement) -> None:
-        """Run what completes a value: later changes to it, or imports of a package's parts."""
-        if isinstance(binder.node, ast.Import):
-            for other in self.binders(name):
-                if isinstance(other.node, ast.Import):
+    def _complete(self, name: str, binder: Statement, value: Any) -> bool:
+        """Run the changes to a value, up to the running statement. Says whether that was all."""
+        changes = [statement for statement in self.statements if name in statement.changes]
+        if isinstance(value, ModuleType):  # `torch.manual_seed(0)` is the script's own business
+            for change in changes:
+                if isinstance(change.node, ast.Import):
                     with suppress(LoadError):
-                        self._run(other)
-        elif not isinstance(self._results[binder][name], ModuleType):
-            for later in self.statements[self.statements.index(binder) : self._position()]:
-                if name in later.changes and later.is_main == binder.is_main:
-                    self._run(later)
-
-    def _has_one_value(self, name: str) -> bool:
-        """Whether every statement sees the same, so that it can become a true global."""
-        binders = [statement.node for statement in self.binders(name)]
-        if all(isinstance(node, ast.Import) for node in binders):
+                        self._run(change)
             return True
-        return len(binders) == 1 and not any(name in each.changes for each in self.statements)
+        for change in self.statements[self.statements.index(binder) : self._position()]:
+            if change in changes and change.is_main == binder.is_main:
+                self._run(change)
+        return not (changes and self._running)
 
     def _from_star_imports(self, name: str) -> Any:
         failure: Exception = KeyError(name)

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from inspect import Parameter
 
-from harness.adapters.graphs import FORMS, Family, GraphForm
+from harness.adapters.calling.graphs import FORMS, Family, GraphForm
 
 
 class Role(Enum):
@@ -59,7 +59,7 @@ IN_CONSTRUCTOR = {
     Role.ACTIVATION: r"activ|^act(_|$)|nonlin",
     Role.BIAS: r"^(use_|has_|add_|with_)?bias$",
     Role.HEAD_WIDTH: rf"head_?{_SIZE}|(^d|dim|per|size)_?head$|^d_?[kvq]$|^(key|value)_?{_SIZE}",
-    Role.HEADS: r"head|^(k|nh|n_?att\w*|num_att\w*)$",
+    Role.HEADS: r"head|^(nh|n_?att\w*|num_att\w*)$",
     Role.NODES: _NODES,
     Role.EDGE_WIDTH: rf"edge\w*{_SIZE}|{_SIZE}\w*edge|^(e_?dim|d_?e(dge)?)$",
     Role.GRAPH: f"{_GRAPH}|{_EDGES}",
@@ -70,7 +70,7 @@ IN_CONSTRUCTOR = {
     Role.WIDTH: rf"{_SIZE}|model|^[dfc]$|shape",
 }
 IN_CALL = {
-    Role.EDGE_VALUES: r"edge_?(attr|feat|weight|val|emb|type)|^(e|efeats?|ew|weights?|norm)$",
+    Role.EDGE_VALUES: r"edge_?(attr|feat|weight|val|emb|type)|^(e|efeats?|ew|weights?|s?norm\w*)$",
     Role.SOURCES: r"^(edge_)?(src|sources?|senders?|cols?)(_?(idx|ids?|index|nodes))?$",
     Role.TARGETS: r"^(edge_)?(dst|tgt|trg|targets?|receivers?|rows?)(_?(idx|ids?|index|nodes))?$",
     Role.GRAPH: f"{_GRAPH}|{_EDGES}|^(attn?_|attention_)?bias$",

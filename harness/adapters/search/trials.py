@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from harness.adapters.behaviour import are_alike, influence, scramble, seeded
-from harness.adapters.building import construct
-from harness.adapters.constructors import Constructor
-from harness.adapters.conventions import Convention
-from harness.adapters.graphs import ADJACENCY, Family
+from harness.adapters.building.construction import construct
+from harness.adapters.building.constructors import Constructor
+from harness.adapters.calling.conventions import Convention
+from harness.adapters.calling.graphs import ADJACENCY, Family
+from harness.adapters.calling.outputs import Output
+from harness.adapters.calling.roles import family_of
+from harness.adapters.calling.surroundings import surroundings
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
-from harness.adapters.outputs import Output
-from harness.adapters.roles import family_of
-from harness.adapters.surroundings import surroundings
 
 _IS_EDGE = ADJACENCY.make(PROBE).bool()
 NEIGHBOURS = _IS_EDGE & ~torch.eye(PROBE.nodes, dtype=torch.bool)
@@ -44,25 +44,31 @@ class Trial:
     x: Tensor
     width: int  # of its output
     fit: Fit
-    heard: float  # the share of neighbours who are listened to
+    hears_neighbours: bool  # most of them
+    leak: float  # strangers' influence over neighbours', where the fit is leaky
 
     def run(self) -> Tensor:
         return self.found.call(self.module, self.x, PROBE.index)
 
     @property
-    def rank(self) -> tuple[Fit, bool]:
-        return self.fit, self.fit >= Fit.LEAKY and self.heard > 0.5
+    def is_confirmed(self) -> bool:
+        return self.fit >= Fit.LEAKY and self.hears_neighbours
 
     @property
     def is_settled(self) -> bool:
         """No other convention could do better."""
-        return self.rank == (Fit.LOCAL, True) or (self.fit > Fit.ALONE and not self.found.has_graph)
+        return self.fit == Fit.LOCAL and self.hears_neighbours
+
+    @property
+    def rank(self) -> tuple[bool, Fit, float]:
+        return self.is_confirmed, self.fit, -round(self.leak, 2)
 
 
 def attempt(
     constructor: Constructor, module: nn.Module, convention: Convention, inputs: int
 ) -> Trial:
     """Raises whatever the module does. `module` is for a first look; a new one is measured."""
+    torch.default_generator.manual_seed(0)  # so that two forms with one effect tie
     x = torch.randn(PROBE.nodes, inputs)
     with surroundings(constructor.name):
         returned = convention.apply(module, x.clone(), convention.graph(PROBE), PROBE)
@@ -79,11 +85,11 @@ def attempt(
     moves = influence(function, x)
     if not moves.isfinite().all():
         raise FloatingPointError("its output is not finite")
-    heard = float((moves[NEIGHBOURS] > 0).float().mean())
-    trial = Trial(found, module, x, width, _fit(found, module, x, moves), heard)
     if _has_its_mask_inverted(convention, moves):
-        trial.fit, trial.heard = Fit.LOCAL, 1
-    return trial
+        return Trial(found, module, x, width, Fit.LOCAL, hears_neighbours=True, leak=0)
+    fit, hears = _fit(found, module, x, moves), bool((moves[NEIGHBOURS] > 0).float().mean() > 0.5)
+    leak = float(moves[STRANGERS].mean() / moves[NEIGHBOURS].mean()) if fit == Fit.LEAKY else 0
+    return Trial(found, module, x, width, fit, hears, leak)
 
 
 def _fit(found: ModuleClass, module: nn.Module, x: Tensor, moves: Tensor) -> Fit:

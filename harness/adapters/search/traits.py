@@ -1,6 +1,7 @@
 """What else a class shows of itself, once it can be built and called."""
 
 import copy
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,14 +9,21 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from harness.adapters.behaviour import are_alike, scramble, seeded, slopes, unregistered
-from harness.adapters.building import construct
-from harness.adapters.guesses import Guess
+from harness.adapters.behaviour import (
+    are_alike,
+    has_softmax,
+    scramble,
+    seeded,
+    slopes,
+    unregistered,
+)
+from harness.adapters.building.construction import construct
+from harness.adapters.building.guesses import ALL_HEADS, Guess
+from harness.adapters.calling.roles import Role
+from harness.adapters.calling.surroundings import surroundings
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass, both_ways
-from harness.adapters.roles import Role
-from harness.adapters.surroundings import surroundings
+from harness.adapters.search.trials import Trial
 from harness.adapters.tracebacks import users_line
-from harness.adapters.trials import Trial
 from harness.errors import InputError, describe, is_external
 
 INPUTS, HEADS, FEATURES = PROBE_SIZES[:3]
@@ -38,23 +46,41 @@ def _averages_heads(trial: Trial) -> bool:
         return False
     inputs = trial.x.shape[1]
     matrices = [each for each in trial.module.parameters() if inputs in each.shape]
-    has_whole_heads = all(each.numel() % (inputs * FEATURES) == 0 for each in matrices)
-    return has_whole_heads and bool(matrices)
+    sizes = [each.numel() for each in matrices if each.numel() % (inputs * FEATURES) == 0]
+    return sum(sizes) >= inputs * HEADS * FEATURES
 
 
 def unconfirmed(trial: Trial, guess: Guess) -> str:
     """An argument of unknown purpose that does not behave as what it was given."""
-    values = list(guess.values.values())
     tests = {
-        "heads": lambda: trial.width == HEADS * FEATURES,
+        "heads": lambda: _attends(trial) and _counts_heads(trial, guess),
         "slope": lambda: PROBE_SIZES.slope in slopes(trial.run()),
         "dropout": lambda: _drops(trial),
     }
     for argument, value in guess.values.items():
         is_a_guess = argument.role in (Role.UNKNOWN, Role.GRAPH) and value in tests
-        if is_a_guess and (values.count(value) > 1 or not tests[value]()):
+        if is_a_guess and not tests[value]():
+            return argument.name
+        # In other models alpha weighs a residual. An attention layer may have left it unused.
+        is_doubtful = argument.name == "alpha" and value == "slope" and not tests["slope"]()
+        if is_doubtful and not (argument.is_required and _attends(trial)):
             return argument.name
     return ""
+
+
+def _counts_heads(trial: Trial, guess: Guess) -> bool:
+    """It multiplies the width, or else a total width is split differently if it changes."""
+    if ALL_HEADS not in guess.values.values():
+        return has_asked_width(trial)
+    with suppress(Exception):
+        other = trial.found.build(INPUTS, heads=FEATURES, features=HEADS)
+        return [p.shape for p in other.parameters()] != [p.shape for p in trial.module.parameters()]
+    return False
+
+
+def _attends(trial: Trial) -> bool:
+    is_named_so = re.search("(?i)gat|att", trial.found.name)
+    return bool(is_named_so) or has_softmax(trial.run())
 
 
 def _drops(trial: Trial) -> bool:
@@ -71,12 +97,12 @@ def _drops(trial: Trial) -> bool:
 def completed(trial: Trial) -> ModuleClass:
     found = _with_input_width(trial)
     _require_any_graph(trial)
-    asks_for_gpu, changes_arguments = _side_effects(trial)
+    needs_redirection, changes_arguments = _side_effects(trial)
     return replace(
         found,
         averages_heads=_averages_heads(trial),
         runs_in_float64=_runs_in_float64(trial),
-        asks_for_gpu=asks_for_gpu,
+        needs_redirection=needs_redirection,
         changes_arguments=changes_arguments,
         unregistered=unregistered(trial.module, trial.run()),
     )
@@ -117,7 +143,7 @@ def _runs_in_float64(trial: Trial) -> bool:
 
 
 def _side_effects(trial: Trial) -> tuple[bool, bool]:
-    """Whether it asks for a GPU, and whether it writes to its arguments, in either mode."""
+    """Whether it needs redirection, and whether it writes to its arguments, in either mode."""
     convention = trial.found.convention
     x, graph = trial.x.clone(), convention.graph(PROBE)
     tensors = [each for each in (x, graph) if isinstance(each, Tensor)]
@@ -126,5 +152,5 @@ def _side_effects(trial: Trial) -> tuple[bool, bool]:
         module = construct(trial.found.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
         for training in True, False:
             convention.apply(module.train(training), x, graph, PROBE)
-        return redirection.saw_gpu, versions != [tensor._version for tensor in tensors]
+        return redirection.was_needed, versions != [tensor._version for tensor in tensors]
     return True, True

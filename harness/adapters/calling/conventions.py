@@ -1,80 +1,34 @@
 """How a module is called: what each argument of `forward` gets, and where its output lies."""
 
 import inspect
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from inspect import Parameter
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor, nn
 
-from harness.adapters.graphs import ADJACENCY, DGL_GRAPH, EDGE_INDEX, Edges, Family, GraphForm
-from harness.adapters.roles import IN_CALL, Role, family_of, forms_for, role_of
+from harness.adapters.calling.graphs import (
+    DGL_GRAPH,
+    NUMPY_ADJACENCY,
+    Edges,
+    Family,
+    GraphForm,
+)
+from harness.adapters.calling.roles import IN_CALL, Role, family_of, forms_for, role_of
+from harness.adapters.calling.values import (
+    EXTRAS,
+    GRAPH,
+    HOLDERS,
+    PACKED,
+    SOURCES,
+    TWICE,
+    Given,
+    Value,
+    X,
+)
 
-
-class Given(NamedTuple):
-    x: Tensor  # with the convention's axes
-    graph: Any  # in its form
-    edges: Edges
-    training: bool
-
-
-@dataclass(frozen=True)
-class Value:
-    words: str  # with {x} and {graph} to fill in
-    of: Callable[[Given], Any]
-
-
-def _data(given: Given) -> Any:
-    from torch_geometric.data import Data
-
-    return Data(x=given.x, edge_index=given.graph)
-
-
-def _graph_with_features(given: Given) -> Any:
-    given.graph.ndata.update(dict.fromkeys(NODE_KEYS, given.x))
-    return given.graph
-
-
-def _per_edge(given: Given, value: int, *shape: int) -> Tensor:
-    return given.x.new_full((given.edges.index.shape[1], *shape), value)
-
-
-NODE_KEYS = ("h", "x", "feat")
-X = Value("{x}", lambda given: given.x)
-GRAPH = Value("{graph}", lambda given: given.graph)
-NOTHING = Value("None", lambda given: None)
-TWICE = Value("({x}, the same)", lambda given: (given.x, given.x))
-PACKED = [
-    Value("({x}, {graph})", lambda given: (given.x, given.graph)),
-    Value("({graph}, {x})", lambda given: (given.graph, given.x)),
-]
-HOLDERS = {
-    Value("a PyG Data with {x} and {graph}", _data): EDGE_INDEX,
-    Value("{graph} that holds {x}", _graph_with_features): DGL_GRAPH,
-}
-EXTRAS = {
-    Role.FEATURES: [X],
-    Role.SOURCES: [Value("sources [E]", lambda given: given.edges.index[0].clone()), X],
-    Role.TARGETS: [Value("targets [E]", lambda given: given.edges.index[1].clone()), X],
-    Role.NODES: [Value("N", lambda given: given.edges.nodes)],
-    Role.BATCH: [Value("zeros [N]", lambda given: given.edges.index.new_zeros(given.edges.nodes))],
-    Role.TRAINING: [Value("its mode", lambda given: given.training)],
-    Role.EDGE_VALUES: [
-        NOTHING,
-        Value("ones [E]", lambda given: _per_edge(given, 1)),
-        Value("ones [E, 1]", lambda given: _per_edge(given, 1, 1)),
-    ],
-    Role.GRAPH: [
-        NOTHING,
-        GRAPH,
-        Value(ADJACENCY.words, lambda given: ADJACENCY.make(given.edges)),
-        Value(EDGE_INDEX.words, lambda given: EDGE_INDEX.make(given.edges)),
-    ],
-    Role.UNKNOWN: [NOTHING],
-}
 # The axes of x and of a dense graph. A digit is a batch of so many copies.
 X_AXES = ("NF", "1NF", "2NF", "11NF", "1FN", "N1F", "1N1F", "1FN1")
 GRAPH_AXES = ("NM", "1NM", "2NM", "NM1", "11NM", "1NM1")
@@ -97,7 +51,17 @@ class Convention:
 
     @property
     def takes_graph(self) -> bool:
-        return bool(self.form) or any(it is EXTRAS[Role.SOURCES][0] for _, it in self.arguments)
+        return bool(self.form) or any(it is SOURCES for _, it in self.arguments)
+
+    @property
+    def is_dgl_by_chance(self) -> bool:
+        """DGL takes seconds to import, so it comes late unless a name asks for it."""
+        names = [name for name, _ in self.arguments]
+        return self.form is DGL_GRAPH and Family.DGL not in map(family_of, names)
+
+    @property
+    def is_plain(self) -> bool:
+        return (self.x_axes, self.graph_axes) == ("NF", "NM") and not self.is_dgl_by_chance
 
     def graph(self, edges: Edges) -> Any:
         graph = self.form.make(edges) if self.form else None
@@ -124,17 +88,18 @@ def _with_axes(matrix: Any, axes: str) -> Tensor:
     return matrix.expand(2, -1, -1).contiguous() if axes[0] == "2" else matrix.contiguous()
 
 
-def conventions(module: nn.Module, has_graph: bool) -> Iterator[Convention]:
+def conventions(module: nn.Module, has_graph: bool) -> list[Convention]:
     """All that are worth trying, the likeliest first. `has_graph`: from its constructor."""
-    plain = [each for each in _arrangements(module) if not (has_graph and each.takes_graph)]
-    for x_axes, convention in product(X_AXES, plain or list(_arrangements(module))):
-        form = convention.form
-        is_tensor = form and form.is_dense and not form.name.startswith("numpy")
+    arrangements = list(_arrangements(module))
+    if has_graph:
+        arrangements = [each for each in arrangements if not each.takes_graph] or arrangements
+    found = []
+    for x_axes, each in product(X_AXES, arrangements):
+        is_tensor = each.form and each.form.is_dense and each.form is not NUMPY_ADJACENCY
         for graph_axes in GRAPH_AXES if is_tensor else ["NM"]:
             if graph_axes[0] != "2" or x_axes[0] == "2":
-                yield Convention(
-                    convention.arguments, form, convention.graph_name, x_axes, graph_axes
-                )
+                found.append(replace(each, x_axes=x_axes, graph_axes=graph_axes))
+    return sorted(found, key=lambda each: (not each.takes_graph, each.is_dgl_by_chance))
 
 
 def _arrangements(module: nn.Module) -> Iterator[Convention]:
@@ -167,8 +132,7 @@ def _arrangements(module: nn.Module) -> Iterator[Convention]:
 
 def _in_one_argument(name: str) -> Iterator[Convention]:
     for value, form in product(PACKED, forms_for("")):
-        if form is not DGL_GRAPH or "dgl" in sys.modules:
-            yield Convention(((name, value),), form)
+        yield Convention(((name, value),), form)
     for value, form in HOLDERS.items():
         yield Convention(((name, value),), form)
 

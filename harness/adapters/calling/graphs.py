@@ -73,18 +73,29 @@ def _neighbour_lists(edges: Edges) -> list[list[int]]:
 
 
 def _dgl(edges: Edges) -> Any:
-    import dgl
-
+    try:
+        import dgl
+    except ImportError as error:  # no reason to stop: the class may want another form
+        raise RuntimeError(f"a DGL graph cannot be made: {error}") from None
     return dgl.graph(tuple(edges.index.clone()), num_nodes=edges.nodes)
 
 
 EDGE_INDEX = GraphForm("edge_index", "edges [2, E]", Family.EDGES, lambda e: e.index.clone())
 ADJACENCY = GraphForm("adjacency", "a 0/1 adjacency", Family.ADJACENCY, _adjacency)
 DGL_GRAPH = GraphForm("dgl_graph", "a DGL graph", Family.DGL, _dgl)
+NUMPY_ADJACENCY = GraphForm(
+    "numpy_adjacency",
+    "a NumPy adjacency",
+    Family.ADJACENCY,
+    lambda e: _adjacency(e).cpu().numpy(),
+)
 FORMS = (
     ADJACENCY,
     EDGE_INDEX,
     GraphForm("is_edge", "a boolean adjacency", Family.ADJACENCY, _is_edge),
+    GraphForm(
+        "byte_adjacency", "a uint8 adjacency", Family.ADJACENCY, lambda e: _is_edge(e).byte()
+    ),
     GraphForm("bias_mask", "a 0/-inf mask", Family.MASK, lambda e: _bias(e, -torch.inf)),
     GraphForm("finite_mask", "a 0/-1e9 mask", Family.MASK, lambda e: _bias(e, -1e9)),
     GraphForm(
@@ -98,12 +109,7 @@ FORMS = (
     GraphForm(
         "csr_adjacency", "a sparse CSR adjacency", Family.SPARSE, lambda e: _coo(e).to_sparse_csr()
     ),
-    GraphForm(
-        "numpy_adjacency",
-        "a NumPy adjacency",
-        Family.ADJACENCY,
-        lambda e: _adjacency(e).cpu().numpy(),
-    ),
+    NUMPY_ADJACENCY,
     GraphForm("scipy_adjacency", "a SciPy COO adjacency", Family.SPARSE, _scipy),
     GraphForm("neighbour_lists", "each node's list of sources", Family.EDGES, _neighbour_lists),
     DGL_GRAPH,

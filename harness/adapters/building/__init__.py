@@ -1,0 +1,1 @@
+"""The ways in which a class may be built."""

@@ -1,0 +1,1 @@
+"""Trying ways to build and call a class, until its behaviour confirms one."""

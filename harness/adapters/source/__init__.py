@@ -1,0 +1,1 @@
+"""Running only as much of a user's files as one class needs."""
