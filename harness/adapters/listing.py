@@ -66,8 +66,8 @@ def _is_attention_layer(name: str, found: Definitions, inside: tuple[str, ...] =
     calls = [call for kind in lineage for call in _calls(kind) if call != name]
     held = [call for call in calls if _is_graph_layer(call, found, (*inside, name))]
     if held:  # as its heads, if it makes them in one place and they are not a sequence
-        attends = _is_attention_layer(held[0], found, (*inside, name)) or _ATTENDS.search(held[0])
-        return len(held) == 1 and bool(attends) and "log_softmax" not in calls
+        head = _is_attention_layer(held[0], found, (*inside, name)) or _ATTENDS.search(held[0])
+        return len(held) == 1 and bool(head) and "log_softmax" not in calls
     calls += [inner for call in calls if call in found for inner in _calls(found[call])]
     is_named_so = bool(_ATTENDS.search(name)) and any("leaky" in call.lower() for call in calls)
     attends = is_named_so or any(map(_NORMALISES.search, calls))

@@ -59,7 +59,7 @@ def guesses(maker: Any, given: str) -> Iterator[Guess]:
         sorted(_choices(each, arguments), key=lambda it: it[:1] == "'" and it not in source)
         for each in rest
     ]
-    for *values, sizing in product(*choices, sizings):
+    for values, sizing in product(product(*choices), sizings):
         chosen = sizing | dict(zip(rest, values, strict=True))
         guessed = [value for each, value in chosen.items() if each.role == Role.UNKNOWN]
         if all(values.count(value) <= 1 for value in TESTABLE if value in guessed):

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from harness.adapters.tracebacks import load_error
 
 CPU = torch.device("cpu")
+FLOAT_TYPES = (torch.FloatTensor, torch.cuda.FloatTensor)  # type: ignore[attr-defined]
 MASKED_FILLS = (Tensor.masked_fill, Tensor.masked_fill_, torch.masked_fill)
 GPUS = ("cuda", "mps")
 
@@ -58,7 +59,7 @@ class Redirection(TorchFunctionMode):
             return args[0].to(self.device)
         if func is Tensor.float:
             return args[0].to(self.dtype)
-        if func is Tensor.type and args[1:] in [(torch.FloatTensor,), (torch.cuda.FloatTensor,)]:
+        if func is Tensor.type and any(kind is each for kind in FLOAT_TYPES for each in args):
             self.was_needed = True
             return args[0].to(self.device, self.dtype)
         if func in MASKED_FILLS and args[1:] and args[1].dtype == torch.uint8:

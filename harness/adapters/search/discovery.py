@@ -14,7 +14,7 @@ from harness.adapters.behaviour import experimenting
 from harness.adapters.building.construction import construct
 from harness.adapters.building.constructors import Constructor
 from harness.adapters.building.guesses import Guess, guesses
-from harness.adapters.calling.conventions import conventions
+from harness.adapters.calling.conventions import Convention, conventions
 from harness.adapters.calling.graphs import Family
 from harness.adapters.calling.roles import family_of
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
@@ -53,6 +53,7 @@ class _Search:
     failures: Failures = field(default_factory=Failures)
     calls: int = 0
     only_plain: bool = True
+    settled: Convention | None = None  # then only the constructor is left to find
 
     def best(self, candidates: Iterable[Guess | None]) -> Trial:
         """The plain conventions are few, so each guess gets those before any gets the rest."""
@@ -95,23 +96,27 @@ class _Search:
         module = construct(constructor, PROBE_SIZES, PROBE).eval()
         is_unsized = any(map(is_lazy, module.parameters())) or not list(module.parameters())
         trials = []
-        for convention in conventions(module, bool(constructor.graph_forms)):
-            if self.calls >= MOST_CALLS:
-                break
-            if self.only_plain and not convention.is_plain:
-                continue
+        for convention in self._conventions(constructor, module):
             self.calls += 1
             with self.failures.trying(f"{constructor}, called as {convention}"):
                 if is_unsized:  # a wrong call would fix its sizes wrongly
                     module = construct(constructor, PROBE_SIZES, PROBE).eval()
                 trial = attempt(constructor, module, convention, inputs)
                 if trial.is_settled:
+                    self.settled = convention
                     return trial
                 trials.append(trial)
         credible = [trial for trial in trials if _is_credible(trial, trials)]
         if trials and not credible and not self.only_plain:
             self.failures.add(str(constructor), "it runs, but no form of graph acts as one")
         return max(credible, key=lambda trial: trial.rank, default=None)
+
+    def _conventions(self, constructor: Constructor, module: nn.Module) -> list[Convention]:
+        if self.settled:
+            return [self.settled]
+        found = conventions(module, bool(constructor.graph_forms))
+        found = [each for each in found if each.is_plain or not self.only_plain]
+        return found[: MOST_CALLS - self.calls]
 
 
 def _input_widths(constructor: Constructor, module: nn.Module) -> list[int]:

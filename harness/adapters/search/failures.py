@@ -20,10 +20,14 @@ class Failure(NamedTuple):
     progress: float  # the line of `forward` that it reached
 
 
-class Failures(list[Failure]):
+class Failures:
+    def __init__(self) -> None:
+        self._distinct: list[Failure] = []
+        self._seen: set[tuple[str, int]] = set()
+
     def add(self, tried: str, problem: str) -> None:
         """For a try that ran, but was not confirmed."""
-        self.append(Failure(tried, problem, math.inf))
+        self._distinct.append(Failure(tried, problem, math.inf))
 
     @contextmanager
     def trying(self, what: str) -> Iterator[None]:
@@ -34,18 +38,24 @@ class Failures(list[Failure]):
                 raise
             frames = traceback.walk_tb(error.__traceback__)
             lines = (line for frame, line in frames if frame.f_code.co_name == "forward")
-            self.append(Failure(what, describe(error) + users_line(error), next(lines, 0)))
+            reached = next(lines, 0)
+            if (str(error), reached) not in self._seen:  # thousands may end alike
+                self._seen.add((str(error), reached))
+                self._distinct.append(Failure(what, describe(error) + users_line(error), reached))
 
     def refusal(self, name: str, first: Guess | None) -> InputError:
         """With the likeliest try, and those that came furthest."""
         by_problem: dict[str, str] = {}
-        for failure in [self[0], *sorted(self, key=lambda each: -each.progress)]:
+        for failure in [
+            self._distinct[0],
+            *sorted(self._distinct, key=lambda each: -each.progress),
+        ]:
             by_problem.setdefault(failure.problem, failure.tried)
         shown = [f"  {tried}\n    {problem}" for problem, tried in by_problem.items()][:SHOWN]
         example = first.example() if first else "(inputs, features, heads=heads)"
         names = ", ".join(Sizes._fields)
         lines = [
-            f"{name} could not be built and called. Among {len(self):,} tries:",
+            f"{name} could not be built and called. These were among the tries:",
             *shown,
             f'Give its arguments yourself, as in "FILE.py:{name}{example}". They may be numbers, '
             f"or use {names}, nodes, edge_index, adjacency and dgl_graph.",

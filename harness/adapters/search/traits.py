@@ -70,7 +70,7 @@ def unconfirmed(trial: Trial, guess: Guess) -> str:
 
 def _counts_heads(trial: Trial, guess: Guess) -> bool:
     """It multiplies the width, or else a total width is split differently if it changes."""
-    if ALL_HEADS not in guess.values.values():
+    if not has_asked_width(trial) or ALL_HEADS not in guess.values.values():
         return has_asked_width(trial)
     with suppress(Exception):
         other = trial.found.build(INPUTS, heads=FEATURES, features=HEADS)

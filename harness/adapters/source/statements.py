@@ -1,6 +1,7 @@
 """The top-level statements of a script or notebook, each with the names that it defines."""
 
 import ast
+import copy
 import json
 import linecache
 import re
@@ -82,7 +83,8 @@ def _split(body: list[ast.stmt], file: str) -> Iterator[Statement]:
             yield from _branches(node, file)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
-                single = ast.copy_location(type(node)(**vars(node) | {"names": [alias]}), node)
+                single = copy.copy(node)
+                single.names = [alias]
                 yield from _imports(single, file)
         elif not any(isinstance(part, ast.For | ast.While) for part in _in_scope(node)):
             yield Statement(node, file, _bound(node), _changed(node))
