@@ -15,6 +15,7 @@ from made_up import FACTS, NOISE, results, together
 from harness.frontend.launch import launch
 from harness.reporting import statistics, writer
 from harness.reporting.table import latex
+from harness.reporting.table.ranking import short_names
 from harness.study.records import pack
 from harness.study.store import Store
 from harness.table import TableOptions
@@ -133,7 +134,7 @@ def test_only_what_cannot_be_told_from_the_best_is_bold(report):
     assert "| best | **83.00 ± 0.26** | | noisy | **82.80 ± 0.26** | | close | 82.80 ±" in readme
     assert answers["Which is best?"].endswith("but cannot be told from noisy.")
     real = answers["Is the difference real?"]
-    assert "close (-0.20) is worse; noisy (-0.20) is within chance" in real
+    assert "close (-0.20) is significantly worse; noisy (-0.20) is not significantly" in real
     assert "For close, other test nodes could give another answer." in real
     assert files["table.tex"].count(rb"\textbf") == 2
 
@@ -142,7 +143,7 @@ def test_a_difference_that_holms_correction_removes_is_not_real(report):
     alone = {"base": 80 + NOISE, "other": 80.3 + 2 * NOISE}
     many = alone | {f"like{n}": 80 - NOISE for n in range(3)}
     found = [report(made_up(scores))[0]["Is the difference real?"] for scores in (alone, many)]
-    assert ["is better" in answer for answer in found] == [True, False]
+    assert ["is significantly better" in answer for answer in found] == [True, False]
 
 
 def test_one_seed_marks_no_winner(report):
@@ -162,6 +163,11 @@ def test_a_failed_check_and_missing_seeds_show_in_the_table(report):
     assert b"(fails its checks)" in files["table.tex"]
     assert "broken (which fails its checks) has the highest" in answers["Which is best?"]
     assert pd.read_csv(io.BytesIO(files["trials.csv"])).empty
+
+
+def test_a_librarys_class_has_a_short_name_where_that_is_clear():
+    methods = ["pyg.nn:SAGE", "pyg.nn:GAT", "dgl.nn:GAT", "mine.py:layer", "gat"]
+    assert list(short_names(methods).values()) == ["SAGE", *methods[1:]]
 
 
 @given(st.integers(0, 1000))

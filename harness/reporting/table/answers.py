@@ -17,7 +17,7 @@ def answers(columns: list[Column]) -> dict[str, str]:
         REAL: " ".join(map(_real, columns)),
         SOUND: _checks(columns),
     }
-    if limits := [f"On {c.title}: {words}" for c in columns for words in _limits(c)]:
+    if limits := [f"On {c.title}: {words}" for c in columns if (words := _limits(c))]:
         found["What limits the scores?"] = " ".join(limits)
     return found
 
@@ -46,9 +46,9 @@ def _real(column: Column) -> str:
         needs = f"two seeds of {column.baseline} and of another method"
         return f"On {column.title} that is not known: a test needs {needs}."
     groups = {
-        "better": [c for c in tested if c.significant and c.estimate.value > 0],
-        "worse": [c for c in tested if c.significant and c.estimate.value < 0],
-        "within chance": [c for c in tested if not c.significant],
+        "significantly better": [c for c in tested if c.significant and c.estimate.value > 0],
+        "significantly worse": [c for c in tested if c.significant and c.estimate.value < 0],
+        "not significantly different": [c for c in tested if not c.significant],
     }
     clauses = [
         f"{_with_gaps(group)} {'are' if group[1:] else 'is'} {word}"
@@ -76,7 +76,7 @@ def _checks(columns: list[Column]) -> str:
     unchecked = dict.fromkeys(sample.label for sample in methods if not sample.findings)
     sentences = []
     if failed:
-        sentences.append(f"No: not {md.listing(failed)}, whose scores may therefore mislead.")
+        sentences.append(f"No. Do not trust the scores of {md.listing(failed)}.")
     if unchecked:
         sentences.append(f"Not known for {md.listing(unchecked)}, as the check did not finish.")
     if not methods:
@@ -84,11 +84,11 @@ def _checks(columns: list[Column]) -> str:
     return " ".join(sentences) or "Yes."
 
 
-def _limits(column: Column) -> list[str]:
+def _limits(column: Column) -> str:
     data, found = column.data, []
     if behind := {s.label: s.figure for s in column.trained if s.fails_baseline}:
         found.append(baseline.unbeaten(data, column.metric, behind))
-    return [*found, *baseline.limits(data, column.trained).values()]
+    return " ".join([*found, *baseline.limits(data, column.trained).values()])
 
 
 def uncertainty(column: Column) -> str:

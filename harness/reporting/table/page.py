@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness.agreement.wording import explanation
+from harness.agreement.findings import Findings
 from harness.console import plural
 from harness.reporting import baseline, plots
 from harness.reporting import page as shared
@@ -31,21 +31,18 @@ def page(results: Results) -> Page:
         for ending in ("png", "pdf"):
             files[f"{name}.{ending}"] = plots.image(partial(draw, group), ending)
 
-    checked = {name: s.findings for name, s in group[0].methods.items() if s.findings}
+    checked = group[0].methods.values()  # each is checked once, on the first data set
     parts = {
         "budget": budget,
         "overview": overview,
         "caption": caption,
         "drawn": list(drawings),
-        "failed": {
-            name: explanation(findings) for name, findings in checked.items() if not findings.passed
+        "failed": {s.label: _faults(s.findings) for s in checked if s.findings and s.wrong},
+        "notes": {
+            s.label: " ".join(s.findings.notes)
+            for s in checked
+            if s.findings and s.findings.notes and s.arm.impl not in BUILT_IN
         },
-        "notes": [
-            f"{name}: {note}"
-            for name, findings in checked.items()
-            if group[0].methods[name].arm.impl not in BUILT_IN
-            for note in findings.notes
-        ],
         "sections": [_section(column) for column in group],
         "spaces": tables.spaces(group) if budget > 1 else [],
         "has_public_split": any(column.data["split"] == "public" for column in group),
@@ -53,6 +50,12 @@ def page(results: Results) -> Page:
     methods, data_sets = plural(len(group[0].methods), "method"), plural(len(group), "data set")
     title = f"{methods} on {shared.data_name(results) if len(group) == 1 else data_sets}"
     return Page(title, answers.answers(group), parts, files=files)
+
+
+def _faults(findings: Findings) -> list[str]:
+    if findings.problem:
+        return [f"The check did not finish: {findings.problem}."]
+    return [f"{rung.name.capitalize()}: {rung.detail}." for rung in findings.failures]
 
 
 def _caption(budget: int, seeds: int) -> str:

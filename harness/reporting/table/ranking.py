@@ -1,10 +1,12 @@
 """One data set of a table: its methods' runs and trials, and which of them can be told apart."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from harness.adapters.specs import is_file
 from harness.reporting import metrics, statistics
 from harness.reporting.page import data_title
 from harness.reporting.samples import Contrast, Sample, contrasts, samples
@@ -18,6 +20,7 @@ class Column:
     results: Results
     place: int  # of its data set among the study's
     methods: dict[str, Sample]  # by name, in the order that they were asked for
+    baseline: str
 
     @property
     def data(self) -> metrics.Facts:
@@ -26,10 +29,6 @@ class Column:
     @property
     def title(self) -> str:
         return data_title(self.data)
-
-    @property
-    def baseline(self) -> str:
-        return self.results.study.baseline
 
     @property
     def trained(self) -> list[Sample]:
@@ -86,8 +85,22 @@ class Column:
 
 
 def columns(results: Results) -> list[Column]:
-    found = [Column(results, place, {}) for place in range(len(results.study.datasets))]
+    study = results.study
+    names = short_names([arm.method for arm in study.arms])
+    found = [Column(results, n, {}, names[study.baseline]) for n in range(len(study.datasets))]
     for sample in samples(results):
-        arm = sample.arm
-        found[arm.dataset].methods[arm.method] = replace(sample, label=arm.method)
+        name = names[sample.arm.method]
+        found[sample.arm.dataset].methods[name] = replace(sample, label=name)
     return found
+
+
+def short_names(methods: list[str]) -> dict[str, str]:
+    """A library's class goes without its module, unless another method has that name."""
+    short = {method: _without_module(method) for method in methods}
+    counts = Counter(short.values())
+    return {method: name if counts[name] == 1 else method for method, name in short.items()}
+
+
+def _without_module(method: str) -> str:
+    where, _, name = method.partition(":")
+    return name if name.isidentifier() and not is_file(where) else method

@@ -26,7 +26,7 @@ def trials_csv(columns: list[Column]) -> bytes:
                 recipe = trial.candidate.recipe
                 row = {
                     "dataset": column.data["name"],
-                    "method": name,
+                    "method": sample.arm.method,
                     "trial": place + 1,
                     "metric": column.metric,
                     "chosen": place == trials.chosen(sample.arm),

@@ -83,13 +83,13 @@ def chosen(column: Column) -> Rows:
     keys = trials.varied_keys(arms)
     heads = ["", "Chosen trial", "Its validation score", "The first trial's", "Recipe", *keys]
     by_method: Rows = []
-    for arm in arms:
+    for name, arm in zip(column.methods, arms, strict=True):
         if (place := trials.chosen(arm)) is not None:
-            tried = column.trials[arm.method]
+            tried = column.trials[name]
             scores = [_score(tried[place].val_score), _score(tried[0].val_score)]
             values = [spell(getattr(arm.recipe.settings, key)) for key in keys]
             winner = f"{place + 1} of {len(tried)}"
-            by_method.append([arm.method, winner, *scores, arm.first_recipe.label, *values])
+            by_method.append([name, winner, *scores, arm.first_recipe.label, *values])
     return [list(row) for row in zip(heads, *by_method, strict=True)] if by_method else []
 
 
