@@ -1,6 +1,7 @@
-"""python -m harness.check, and `assert_correct` for a test suite."""
+"""python -m harness.check, and the same check from Python."""
 
 import json
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,30 +9,50 @@ from typer import Argument, Option
 
 from harness import cli
 from harness.adapters.implementation import Implementation
+from harness.adapters.listing import layers_in
 from harness.adapters.loading import load_layer
-from harness.adapters.specs import check_spec
+from harness.adapters.specs import check_spec, is_file
 from harness.errors import HarnessError, InputError, describe
 
 if TYPE_CHECKING:
     from harness.agreement.findings import Findings
+    from harness.agreement.result import Result
 
 
-def assert_correct(layer: Callable[..., Any] | str, seed: int = 0) -> None:
-    """Run the agreement ladder in this process, and raise AssertionError with what it found."""
-    __tracebackhide__ = True
+def check_layer(layer: Any, seed: int = 0, device: str = "cpu") -> "Result":
+    """Judge a class, a module, a function, a spec or a file, in this process.
+
+    Raises InputError if it cannot be loaded, built, called or understood.
+    """
+    from harness.agreement.classes.judge import judge
     from harness.agreement.ladder import climb
-    from harness.agreement.wording import check_report
+    from harness.agreement.result import Result
 
-    impl = load_layer(check_spec(layer)) if isinstance(layer, str) else Implementation.of(layer)
-    if not (findings := climb(impl, seed)).passed:
-        raise AssertionError(check_report(getattr(layer, "__name__", str(layer)), findings))
+    def findings(each: Any) -> "Findings":
+        impl = load_layer(check_spec(each)) if isinstance(each, str) else Implementation.of(each)
+        if impl.module_class:
+            return judge(impl.module_class, seed, device)
+        return climb(impl, seed, device=device)
+
+    if isinstance(layer, str | os.PathLike):
+        return _result(os.fspath(layer), findings)
+    return Result.of(getattr(layer, "__name__", type(layer).__name__), findings(layer))
+
+
+def assert_correct(layer: Any, seed: int = 0) -> None:
+    """For a test suite: raise AssertionError, with what was found, unless the layer is right."""
+    __tracebackhide__ = True
+    if not (result := check_layer(layer, seed)).passed:
+        raise AssertionError(str(result))
 
 
 def check(
     impl: Annotated[
         str,
         Argument(
-            metavar="IMPL", help="FILE.py:FUNCTION, package.module:FUNCTION or a built-in name."
+            metavar="IMPL",
+            help="A class or function, as FILE.py:NAME, NOTEBOOK.ipynb:NAME, package.module:NAME "
+            'or "FILE.py:Class(7, 5, heads=3)"; a file, for all its layers; or a built-in name.',
         ),
     ],
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
@@ -42,29 +63,34 @@ def check(
     ] = 30,
     device: cli.Device = "cpu",
 ) -> int:
-    """Check a GAT layer against a float64 oracle, and name its mistake."""
-    spec = check_spec(impl)
+    """Check a GAT layer against a float64 oracle, and name its mistakes."""
     try:
-        findings = _findings(spec, seed, timeout, device)
+        result = _result(impl, lambda spec: _findings(check_spec(spec), seed, timeout, device))
     except (InputError, HarnessError):
         raise
     except Exception as error:  # or it would exit with 1, which says that the layer is wrong
-        raise _unchecked(spec, describe(error)) from error
+        raise _unchecked(impl, describe(error)) from error
+    print(json.dumps(json.loads(result.model_dump_json())) if as_json else result)
+    return int(not result.passed)
 
-    from harness.agreement.wording import check_report
 
-    if as_json:
-        print(
-            json.dumps(
-                {"impl": impl, "passed": findings.passed, **json.loads(findings.model_dump_json())}
-            )
-        )
-    else:
-        print(check_report(impl, findings))
-    return int(not findings.passed)
+def _result(text: str, findings: Callable[[str], "Findings"]) -> "Result":
+    """Of one layer, or of every layer in a file."""
+    from harness.agreement.result import Result
+
+    if not is_file(text):
+        return Result.of(text, findings(text))
+    results, refusals = [], {}
+    for spec in layers_in(text):
+        try:
+            results.append(Result.of(spec, findings(spec)))
+        except InputError as error:
+            refusals[spec] = str(error)
+    return Result.of_file(text, results, refusals)
 
 
 def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
+    """In a worker, so that a hang or a crash is a finding."""
     from harness.study.pool import Pool
     from harness.study.processes import warm_up
 
@@ -84,16 +110,18 @@ def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
                 raise InputError(outcome.detail)
             return outcome
 
-        spare.submit(jobs.compile_for_agreement)  # fills the kernel cache while the layer loads
         if device != "cpu":
             attempt(jobs.check_device)
         loaded = attempt(jobs.inspect, spec)
-        if loaded.status != "ok":
+        if not loaded.ok:
             raise InputError(loaded.refusal(spec))
+        is_function = loaded.value.mapping is None
+        if is_function:
+            spare.submit(jobs.compile_for_agreement)  # fills the kernel cache before lockstep
         outcome = attempt(jobs.agree, spec, None, seed)
         findings = outcome.value or Findings(problem=outcome.detail)
         # If it gives values at all, and as a job of its own: here a right layer may crash.
-        if any(rung.cases for rung in findings.rungs):
+        if is_function and any(rung.cases for rung in findings.rungs):
             habits = pool.submit(jobs.conventions, spec).result()
             findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
     return findings

@@ -15,6 +15,7 @@ from harness.agreement.candidate import Candidate
 from harness.agreement.dropout import revealing as dropout_probe
 from harness.agreement.faults import FAULTS
 from harness.agreement.ladder import climb
+from harness.agreement.matching import together
 from harness.agreement.steps import Steps
 from harness.check import assert_correct
 
@@ -56,9 +57,8 @@ def test_a_fault_gives_its_known_values(name):
     ("name", "form"), [(n, f) for n, fault in FAULTS.items() for f in fault.forms]
 )
 def test_a_known_fault_is_caught_and_named(name, form):
-    findings = check(form)
-    assert not findings.passed
-    assert findings.fault.name == name
+    findings = check(form, *FAULTS[name].supports & {"v2"})
+    assert (findings.verdict, findings.faults, findings.fault.name) == ("wrong", [name], name)
     assert len(findings.counterexample.inputs["x"]) <= 3
 
 
@@ -68,7 +68,9 @@ def test_a_fault_makes_its_tensors_where_its_inputs_are(name):
     for form in FAULTS[name].forms:
         expected = form(probe.x, probe.graph, probe.params)
         with torch.device("meta"):  # as on a GPU, the default device is not the inputs'
-            assert {part.device.type for part in form.edges_of(probe.graph)} == {"cpu"}
+            assert {part.device.type for part in form.edges_of(probe.graph, probe.params)} == {
+                "cpu"
+            }
             actual = form(probe.x, probe.graph, probe.params)
         torch.testing.assert_close(actual, expected)
 
@@ -117,16 +119,12 @@ def dense(x, graph, params, masked=-torch.inf):
     return (dropout(alpha, params.dropout) @ z).transpose(0, 1)
 
 
-def _softmax_with(powers=steps.shifted_exp, epsilon=0):
-    return Steps(normalise=lambda e, j, i, n: steps.normalised(powers(e, i, n), i, n, epsilon))
-
-
 UNLISTED = {  # each with the first rung that must catch it
-    "relu": (Steps(score=lambda r, k: relu(r)), "probes"),
-    "elu for leaky_relu": (Steps(score=lambda r, k: elu(r)), "probes"),
-    "clipped to 50": (Steps(score=lambda r, k: leaky_relu(r, k).clamp(-50, 50)), "probes"),
+    "relu": (Steps(relu=lambda r, k: relu(r)), "probes"),
+    "elu for leaky_relu": (Steps(relu=lambda r, k: elu(r)), "probes"),
+    "clipped to 50": (Steps(relu=lambda r, k: leaky_relu(r, k).clamp(-50, 50)), "probes"),
     "scaled by sqrt(features)": (
-        lambda x, g, p: Steps(score=lambda r, k: leaky_relu(r, k) / p.weight.shape[2] ** 0.5)(
+        lambda x, g, p: Steps(relu=lambda r, k: leaky_relu(r, k) / p.weight.shape[2] ** 0.5)(
             x, g, p
         ),
         "outputs",
@@ -137,14 +135,9 @@ UNLISTED = {  # each with the first rung that must catch it
         _altered(negative_slope=lambda p: p.negative_slope or 0.2),
         "outputs",
     ),
-    "large epsilon": (_softmax_with(epsilon=1e-3), "probes"),
+    "large epsilon": (Steps(epsilon=1e-3), "probes"),
     "maximum starts at zero": (
-        _softmax_with(
-            lambda e, i, n: (
-                e - e.new_zeros(n, e.shape[1]).index_reduce(0, i, e.detach(), "amax")[i]
-            ).exp(),
-            1e-16,
-        ),
+        Steps(shift=lambda *grouped: steps.group_maximum(*grouped).clamp(min=0), epsilon=1e-16),
         "outputs",
     ),
     "at most 4096 neighbours": (Steps(edges=_caps_degree), "outputs"),
@@ -155,14 +148,9 @@ UNLISTED = {  # each with the first rung that must catch it
     "mask of -1e4": (lambda x, g, p: dense(x, g, p, masked=-1e4), "outputs"),
     "graph made undirected": (_symmetrised, "probes"),
     "graph cached by its size": (_caches_by_size, "probes"),
-    "detached vector": (_altered(att_target=lambda p: p.att_target.detach()), "gradients"),
     "detached input": (_altered(x=torch.Tensor.detach), "gradients"),
     "detached norm": (
-        Steps(
-            normalise=lambda e, j, i, n: (
-                (w := steps.shifted_exp(e, i, n)) / steps.sums(w, i, n)[i].detach()
-            )
-        ),
+        Steps(total=lambda *grouped: steps.group_total(*grouped).detach()),
         "gradients",
     ),
     "keep scaled twice": (
@@ -201,13 +189,60 @@ UNLISTED = {  # each with the first rung that must catch it
 }
 
 
-@pytest.mark.filterwarnings("ignore:index_reduce")
 @pytest.mark.parametrize("name", UNLISTED)
 def test_an_unlisted_fault_is_caught_and_not_misnamed(name):
     layer, rung = UNLISTED[name]
     findings = check(layer)
     assert findings.failures[0].name == rung
-    assert findings.fault is None
+    assert (findings.verdict, findings.faults) == ("differs", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("half-precision input", "projection"),
+        ("scaled by sqrt(features)", "scores"),
+        ("maximum starts at zero", "softmax"),
+        ("mask of -1e4", "softmax"),
+        ("activation on the output", "sum"),
+    ],
+)
+def test_an_unlisted_fault_is_traced_to_its_step(name, step):
+    assert check(UNLISTED[name][0]).step == step
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["negated-scores", "no-maximum"],
+        ["default-slope", "reversed-edges", "no-attention-dropout"],
+        ["one-vector", "no-gradient"],
+    ],
+)
+def test_each_of_several_faults_is_named_with_its_own_graph(names):
+    findings = check(together(FAULTS[name].forms[0] for name in names))
+    assert findings.faults == names
+    assert all(len(mistake.counterexample.inputs["x"]) <= 3 for mistake in findings.mistakes)
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        ("gatv2", {"attention": "v2"}),
+        ("gatv2", {"attention": "v2", "weight_target": None}),
+        ("global", {"attention": "global"}),
+    ],
+)
+def test_a_function_that_computes_only_a_variant_passes_as_that(model, changes):
+    findings = check(lambda x, graph, params: RIGHT(x, graph, replace(params, **changes)))
+    assert (findings.verdict, findings.model) == ("right", model)
+
+
+def test_a_right_variant_does_not_excuse_a_wrong_gat():
+    def layer(x, graph, params):
+        return (RIGHT if params.attention == "v2" else FAULTS["one-vector"])(x, graph, params)
+
+    assert check(layer, "v2").faults == ["one-vector"]
 
 
 def test_wrong_attention_fails_its_rung_alone():
@@ -247,7 +282,7 @@ OTHER_STYLES = {
     "returns float32": _in_float32,
     "float32 inside": lambda x, g, p: _in_float32(x, g, p).to(x.dtype),
     "raises in float64": _altered(x=torch.Tensor.float),
-    "small epsilon": _softmax_with(epsilon=1e-8),
+    "small epsilon": Steps(epsilon=1e-8),
 }
 
 

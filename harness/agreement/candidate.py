@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from harness.agreement.blame import LayerError, call, layers_work, refuse_frozen_parameters
+from harness.agreement.frame import BARE, Frame
 from harness.agreement.oracle import oracle, solve
 from harness.agreement.probes import Probe
 from impls.contract import Graph, Params
@@ -41,6 +42,11 @@ class Candidate:
     wants: str = "output"  # or "attention", or "gradients"
     device: str = "cpu"
     exact: bool = False  # hold the layer to float64 accuracy
+    frame: Frame = BARE  # what the layer does around its attention, and so the oracle must too
+
+    @property
+    def oracle(self) -> "Candidate":
+        return Candidate(oracle, torch.float64, self.wants, frame=self.frame)
 
     @property
     def dtype_name(self) -> str:
@@ -61,12 +67,13 @@ class Candidate:
         fields: dict[str, Any] = {k: v for k, v in given.items() if k not in ("x", "edge_index")}
         params = replace(probe.params, **fields, return_attention=self.wants == "attention")
         is_oracle, x = self.layer is oracle, given["x"]
+        layer = self.frame.around(oracle) if is_oracle else self.layer
         if not is_oracle:
             params.attention = probe.operator.computed_as
             x = _sparse(x) if probe.sparse else x
         with nullcontext() if is_oracle else layers_work():
             with torch.set_grad_enabled(bool(learned)):
-                values = answer(self.layer, x, graph, params)
+                values = answer(layer, x, graph, params)
             if learned:
                 refuse_frozen_parameters(values["output"])
                 values |= _gradients(values["output"], learned)
@@ -83,7 +90,7 @@ class Candidate:
     def gap(self, probe: Probe, actual: Values | None = None) -> Gap:
         actual = actual or self.run(probe)
         gaps = []
-        for name, (expected, scale, tolerance) in _reference(probe, self.wants).items():
+        for name, (expected, scale, tolerance) in _reference(probe, self.oracle).items():
             error = float((actual[name] - expected).abs().nan_to_num(torch.inf, torch.inf).max())
             allowed = tolerance * (FLOAT64_GAIN if self.exact else 1)
             gaps.append(Gap(name, expected, actual[name], error / scale, allowed / scale))
@@ -139,17 +146,17 @@ def _sparse(x: Tensor) -> Any:
     return SparseRows(pattern, by_head[rows, :, columns])
 
 
-def _reference(probe: Probe, wants: str) -> dict[str, tuple[Tensor, float, float]]:
+def _reference(probe: Probe, reference: Candidate) -> dict[str, tuple[Tensor, float, float]]:
     """For each quantity: its float64 value, its scale, and the error allowed in float32."""
-    if wants not in probe.memo:
-        right = Candidate(oracle, torch.float64, wants).run(probe)
+    if reference not in probe.memo:
+        right, in_float32 = reference.run(probe), replace(reference, dtype=torch.float32)
         # One float32 result can be lucky. Inputs that are off by a rounding give more samples.
         generator = torch.Generator().manual_seed(0)
-        rounded = [Candidate(oracle, wants=wants).run(_jitter(probe, generator)) for _ in range(3)]
+        rounded = [in_float32.run(_jitter(probe, generator)) for _ in range(3)]
         sizes = {name: float(value.abs().max()) or 1e-30 for name, value in right.items()}
         gradient_size = max((v for k, v in sizes.items() if k.startswith("gradient")), default=0)
 
-        probe.memo[wants] = {}
+        probe.memo[reference] = {}
         for name, value in right.items():
             scale, floor = sizes[name], EPSILON
             if name.startswith("gradient"):
@@ -158,8 +165,8 @@ def _reference(probe: Probe, wants: str) -> dict[str, tuple[Tensor, float, float
                 largest = 0 if scores is None else float(scores.abs().max())
                 scale, floor = gradient_size, EPSILON * (1 + largest)
             own_error = max(float((sample[name] - value).abs().max()) for sample in rounded)
-            probe.memo[wants][name] = value, scale, MARGIN * max(own_error, floor * scale)
-    return probe.memo[wants]
+            probe.memo[reference][name] = value, scale, MARGIN * max(own_error, floor * scale)
+    return probe.memo[reference]
 
 
 def _jitter(probe: Probe, generator: torch.Generator) -> Probe:

@@ -1,64 +1,140 @@
-"""Naming a failure: which known fault, if any, gives the same outputs as the layer?"""
+"""Naming a failure: each known fault that a layer has, with a small graph that shows it."""
 
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from harness.agreement import dropout, probes
 from harness.agreement.blame import LayerError
 from harness.agreement.candidate import Candidate
+from harness.agreement.departure import first_departure
 from harness.agreement.faults import FAULTS
-from harness.agreement.findings import Diagnosis
+from harness.agreement.findings import Diagnosis, Findings
+from harness.agreement.lines import line_that_calls
+from harness.agreement.matching import Behaviour, Forms, extreme_probes, near, outputs, together
 from harness.agreement.probes import Probe
-from harness.agreement.steps import Steps
+from harness.agreement.shrink import counterexample, fails, shrink
+from harness.agreement.steps import MODELS, RIGHT, Steps
+from harness.operators import OPERATORS
 
 
-def diagnose(candidate: Candidate, failing: Probe) -> Diagnosis | None:
-    """A fault is named only if it is wrong on the failing probe, and wrong as the layer is."""
-    candidate, rng = (
-        replace(candidate, wants="output", dtype=torch.float32, exact=False),
-        np.random.default_rng(0),
-    )
-    outputs = {}
-    for probe in [failing, *probes.hand_checked(), *probes.small(rng)]:
-        with suppress(LayerError):
-            outputs[probe] = candidate.run(probe)["output"]
-    if failing not in outputs or failing.sparse or failing.x.dim() == 3 or failing.targets >= 0:
-        return None
+def diagnose(findings: Findings, rung: str, candidate: Candidate, failing: Probe) -> None:
+    """Add the layer's faults to the findings, or else where it departs on the failing probe."""
+    plain = replace(candidate, wants="output", dtype=torch.float32, exact=False)
+    is_plain = not failing.sparse and failing.x.dim() == 2 and failing.targets < 0
+    attention = failing.operator.computed_as
+    steps = RIGHT
+    if is_plain and attention in MODELS:
+        behaviour = Behaviour.of(plain.layer, OPERATORS[attention], plain.frame, plain.device)
+        if (forms := behaviour.explanation()) is not None:
+            steps = _name_all(findings, rung, behaviour, forms)
+        elif plain.frame.size is None and _drops_when_evaluating(plain):
+            smallest = shrink(failing, partial(fails, plain))
+            findings.name(_shown("dropout-when-evaluating", rung, plain, smallest))
+    if findings.mistakes and (steps is RIGHT or behaviour.gives(steps, failing)):
+        return
 
-    def fits(form: Steps) -> bool:
-        faulty = Candidate(form)
-        return not faulty.gap(failing).ok and all(
-            _alike(form, probe, faulty.run(probe)["output"], output)
-            for probe, output in outputs.items()
+    if findings.mistakes:
+        findings.notes.append(f"These mistakes do not explain its values on {failing.name}.")
+    elif fails(candidate, failing):
+        smallest = shrink(failing, partial(fails, candidate))
+        findings.counterexample = counterexample(rung, candidate, smallest)
+        if is_plain and attention in MODELS and failing.params.keep is None:
+            findings.step = first_departure(replace(candidate, wants="output"), failing)
+
+
+def diagnosis(name: str, is_class: bool, line: str = "") -> Diagnosis:
+    fault = FAULTS[name]
+    fix = fault.fix_in_class if is_class and fault.fix_in_class else fault.fix
+    return Diagnosis(name=name, title=fault.title, fix=fix, line=line)
+
+
+def _shown(name: str, rung: str, candidate: Candidate, probe: Probe) -> Diagnosis:
+    line = line_that_calls(FAULTS[name].calls, partial(candidate.run, probe))
+    found = diagnosis(name, candidate.frame.size is not None, line)
+    found.counterexample = counterexample(rung, candidate, probe)
+    return found
+
+
+def _name_all(findings: Findings, rung: str, behaviour: Behaviour, forms: Forms) -> Steps:
+    """Given the faults that always show, find the rest. Returns a layer that has them all."""
+    candidate, (mild, *_) = behaviour.candidate, behaviour.mild
+    operator, frame = mild.operator, candidate.frame
+    extremes = extreme_probes(operator, frame)
+    forms = behaviour.explained_at_extremes(forms, extremes)
+    tried = [*behaviour.mild, *extremes]
+    if operator.matrices == ["weight"]:
+        by_hand = (
+            probes.for_operator(np.random.default_rng(0), p, operator)
+            for p in probes.hand_checked()
         )
+        tried = [*map(frame.fit, by_hand), *tried]
+    if frame.size is None and (masked := _where_keep_is_ignored(behaviour)):
+        forms |= {"no-attention-dropout": FAULTS["no-attention-dropout"].forms[0]}
+        tried.append(masked)
 
-    for name, fault in FAULTS.items():
-        if _drops_when_evaluating(candidate, rng) if fault.random else any(map(fits, fault.forms)):
-            return Diagnosis(name=name, title=fault.title, fix=fault.fix)
-    return None
+    for name in forms:
+        probe = _showing(name, forms, behaviour, tried)
+        findings.name(_shown(name, rung, candidate, probe))
 
-
-def _alike(form: Steps, probe: Probe, faulty: Tensor, actual: Tensor) -> bool:
-    z = torch.einsum("ni,ihf->nhf", probe.x, probe.params.weight)
-
-    def near(other: Tensor) -> Tensor:
-        return (actual - other).abs() <= 1e-4 * torch.maximum(z.abs().max(), other.abs())
-
-    # Where a fault leaves a node with no edge, libraries give zero, NaN or the mean of all nodes.
-    bare = torch.bincount(form.edges_of(probe.graph)[1], minlength=len(z)) == 0
-    same = near(faulty) & faulty.isfinite()
-    same |= bare[:, None, None] & (actual.isnan() | near(z.mean(0)))
-    if not faulty.isfinite().all() and not actual.isfinite().all():
-        same |= ~faulty.isfinite() | ~actual.isfinite()  # how far an overflow spreads varies
-    return bool(same.all())
+    steps = together(forms.values()) or RIGHT
+    learning = replace(candidate, wants="gradients")
+    lacks = partial(_lacks_a_gradient, learning, steps)
+    if lacks(mild):
+        findings.name(_shown("no-gradient", "gradients", learning, shrink(mild, lacks)))
+    return steps
 
 
-def _drops_when_evaluating(candidate: Candidate, rng: np.random.Generator) -> bool:
-    probe = dropout.revealing(rng, rate=0)
+def _showing(name: str, forms: Forms, behaviour: Behaviour, tried: list[Probe]) -> Probe:
+    """A small probe on which this fault shows, and if possible none of the others does."""
+    frame = behaviour.candidate.frame
+    every = together(forms.values()) or RIGHT
+    others = together(form for other, form in forms.items() if other != name) or RIGHT
+
+    def differ(probe: Probe, first: Steps, second: Steps) -> bool:
+        return not near(outputs(first, probe, frame), outputs(second, probe, frame)).all()
+
+    def shows(probe: Probe) -> bool:
+        matters = differ(probe, every, others) and differ(probe, every, RIGHT)
+        return matters and behaviour.gives(every, probe)
+
+    def shows_alone(probe: Probe) -> bool:
+        return not differ(probe, others, RIGHT) and shows(probe)
+
+    for wanted in (shows_alone, shows):
+        if probe := next(filter(wanted, tried), None):
+            return shrink(probe, wanted)
+    return behaviour.mild[0]
+
+
+def _where_keep_is_ignored(behaviour: Behaviour) -> Probe | None:
+    probe = behaviour.mild[0]
+    if not probe.operator.has_attention:
+        return None
+    shape = probe.edge_index.shape[1], probe.params.weight.shape[1]
+    masked = probe.changed(dropout=0.5, keep=probes.keep(np.random.default_rng(0), 0.5, *shape))
+    without, within = behaviour.on(probe), behaviour.on(masked)
+    return (
+        masked
+        if without is not None and within is not None and near(within, without).all()
+        else None
+    )
+
+
+def _lacks_a_gradient(candidate: Candidate, steps: Steps, probe: Probe) -> bool:
+    try:
+        actual = candidate.run(probe)
+    except LayerError:
+        return False
+    due = replace(candidate, layer=candidate.frame.around(steps)).run(probe)
+    names = set(due) - {"output", "gradient of x"}
+    return any(due[name].abs().max() > 1e-3 and not actual[name].any() for name in names)
+
+
+def _drops_when_evaluating(candidate: Candidate) -> bool:
+    probe = dropout.revealing(np.random.default_rng(0), rate=0)
     try:
         first, second = (
             dropout.applied_mask(probe, candidate.run(probe)["output"]) for _ in range(2)

@@ -48,7 +48,7 @@ def own_mask_flaws(
     candidate: Candidate, rng: np.random.Generator, rate: float, operator: Operator
 ) -> Iterator[str]:
     """The ways in which the layer's own masks are not independent draws at this rate."""
-    probe, scale = revealing(rng, rate, operator=operator), 1 / (1 - rate)
+    probe, scale = candidate.frame.fit(revealing(rng, rate, operator=operator)), 1 / (1 - rate)
     forward = replace(candidate, wants="output")
     masks = torch.stack([applied_mask(probe, forward.run(probe)["output"]) for _ in range(8)])
     if not is_dropout(masks, scale):
@@ -82,7 +82,7 @@ def own_mask_flaws(
     if stands_out(z[:, :, [0, 2], [1, 3]] * z[:, :, [1, 3], [0, 2]]):
         yield "the two directions of an edge do not get independent masks"
 
-    probe = off_kink(rng, revealing(rng, rate, cliques=4, operator=operator))
+    probe = candidate.frame.fit(off_kink(rng, revealing(rng, rate, cliques=4, operator=operator)))
     values = candidate.run(probe)
     used = (applied_mask(probe, values["output"]).abs() > 1e-4).double().reshape(-1, HEADS) * scale
     if not (gap := candidate.gap(probe.changed(keep=used), values)).ok:

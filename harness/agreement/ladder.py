@@ -1,7 +1,7 @@
 """The agreement ladder: each rung holds a layer against the oracle, from sums to training."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -15,8 +15,9 @@ from harness.agreement.blame import LayerError, harness_work
 from harness.agreement.candidate import Candidate
 from harness.agreement.diagnosis import diagnose
 from harness.agreement.findings import Findings, Rung
+from harness.agreement.frame import BARE, Frame
+from harness.agreement.models import model_of
 from harness.agreement.probes import Probe
-from harness.agreement.shrink import counterexample, shrink
 from harness.data.dataset import Dataset, assemble
 from harness.errors import HarnessError
 from harness.operators import GAT, OPERATORS, Operator
@@ -40,21 +41,23 @@ def climb(
 
     Trouble that is not the layer's doing raises HarnessError, and so gives no findings.
     """
+    frame = BARE
     if settings is None:
-        declared = sorted(impl.supports & OPERATORS.keys() - {GAT.attention})
-        operators = [GAT, *(OPERATORS[attention] for attention in declared)]
-        settings = load_recipe("paper", changes=["max_epochs=20"]).settings
+        with seeded(seed, device):
+            own, frame = model_of(impl, device)
+        declared = sorted(impl.supports & OPERATORS.keys() - {GAT.attention, own.attention})
+        operators = [own, *(OPERATORS[attention] for attention in declared)]
+        settings = short_recipe(own)
     else:
         operators = [settings.operator]
     rng = np.random.default_rng(seed)
-    graph = lockstep.manageable(dataset, settings.operator) if dataset else _toy_dataset(rng)
-    suite = [probe for operator in operators for probe in _suite(rng, impl, operator, device)]
+    graph = lockstep.manageable(dataset, settings.operator) if dataset else toy_dataset(rng)
+    suite = [probe for each in operators for probe in suite_for(rng, impl, each, device, frame)]
     if dataset:
         suite.append(_dataset_probe(graph, settings.operator))
 
-    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
-        torch.manual_seed(seed)  # for layers that draw their own masks
-        ladder = _Ladder(impl, operators, rng, device)
+    with seeded(seed, device):
+        ladder = Ladder(impl, operators, rng, device, frame)
         ladder.hand_checked()
         ladder.rung("outputs", "output", suite)
         on_edges = [probe for probe in suite if probe.operator.has_attention]
@@ -65,15 +68,29 @@ def climb(
         return ladder.conclude()
 
 
-def _suite(
-    rng: np.random.Generator, impl: Implementation, operator: Operator, device: str
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """For layers that draw their own numbers."""
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
+        torch.manual_seed(seed)
+        yield
+
+
+def short_recipe(operator: Operator) -> Settings:
+    return load_recipe(operator.recipe, changes=["max_epochs=20"]).settings
+
+
+def suite_for(
+    rng: np.random.Generator, impl: Implementation, operator: Operator, device: str, frame: Frame
 ) -> Iterator[Probe]:
     supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
     if operator.reach == Reach.WHOLE_GRAPH:
         supports -= {"target_rows"}
     for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
-        if not operator.is_quadratic or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
-            yield probes.off_kink(rng, probes.for_operator(rng, probe, operator))
+        may_be_quadratic = operator.is_quadratic or frame.size is not None
+        if not may_be_quadratic or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
+            fitted = frame.fit(probes.for_operator(rng, probe, operator))
+            yield frame.fit(probes.off_kink(rng, fitted))
 
 
 @lru_cache(maxsize=4)
@@ -85,28 +102,37 @@ def _dataset_probe(dataset: Dataset, operator: Operator) -> Probe:
     return probes.off_kink(rng, probes.for_operator(rng, probe, operator))
 
 
-def _toy_dataset(rng: np.random.Generator) -> Dataset:
-    x, edges = rng.normal(size=(40, 6)), rng.integers(40, size=(2, 120))
-    return assemble("a random graph", x, edges, np.arange(40) % 3, directed=True)
+def toy_dataset(rng: np.random.Generator, inputs: int = 6, classes: int = 3) -> Dataset:
+    x, edges = rng.normal(size=(40, inputs)), rng.integers(40, size=(2, 120))
+    return assemble("a random graph", x, edges, np.arange(40) % classes, directed=True)
 
 
-class _Ladder:
+class Ladder:
     def __init__(
-        self, impl: Implementation, operators: list[Operator], rng: np.random.Generator, device: str
+        self,
+        impl: Implementation,
+        operators: list[Operator],
+        rng: np.random.Generator,
+        device: str,
+        frame: Frame,
     ) -> None:
-        self.impl, self.operators, self.rng, self.findings = impl, operators, rng, Findings()
-        self.candidates = [Candidate(impl.layer, device=device), *self._float64_candidate(device)]
+        self.impl, self.operators, self.rng, self.frame = impl, operators, rng, frame
+        self.findings = Findings(model=operators[0].name)
+        in_float32 = Candidate(impl.layer, device=device, frame=frame)
+        self.candidates = [in_float32, *self._float64_candidate(in_float32)]
+        self.first_refusal: tuple[str, Candidate, Probe] | None = None
         self.first_failure: tuple[str, Candidate, Probe] | None = None
         self.draws_own_mask = False
 
-    def _float64_candidate(self, device: str) -> list[Candidate]:
+    def _float64_candidate(self, in_float32: Candidate) -> list[Candidate]:
         """A layer may work in float32 only, unless it declares otherwise."""
-        candidate = Candidate(self.impl.layer, torch.float64, device=device, exact=True)
+        candidate = replace(in_float32, dtype=torch.float64, exact=True)
         if "float64" in self.impl.supports:
             return [candidate]
         probe = probes.for_operator(self.rng, next(probes.small(self.rng)), self.operators[0])
+        probe = self.frame.fit(probe)
         try:
-            Candidate(self.impl.layer, device=device).run(probe)
+            in_float32.run(probe)
         except LayerError:
             return [candidate]  # it is broken in float32 too, which the rungs will say
         try:
@@ -121,7 +147,7 @@ class _Ladder:
 
     def rung(self, name: str, wants: str, suite: Iterable[Probe]) -> Rung:
         """Stops at a wrong value, but goes on past an exception: a value says more."""
-        rung = self._add(name)
+        rung = self.add(name)
         for probe in suite:
             for candidate in self._candidates_for(probe, wants):
                 where = f"on {probe.name}, in {candidate.dtype_name}"
@@ -129,6 +155,7 @@ class _Ladder:
                     gap = candidate.gap(probe)
                 except LayerError as error:
                     rung.status, rung.detail = "failed", rung.detail or f"{where}, {error}"
+                    self.first_refusal = self.first_refusal or (name, candidate, probe)
                     continue
                 rung.cases += 1
                 if not gap.ok:
@@ -155,47 +182,48 @@ class _Ladder:
             for candidate in self.candidates
         )
 
-    def _add(self, name: str, not_run: str = "") -> Rung:
+    def add(self, name: str, not_run: str = "") -> Rung:
         rung = Rung(name=name, status="not run" if not_run else "passed", detail=not_run)
         self.findings.rungs.append(rung)
         return rung
 
-    def _failed(self, *names: str) -> bool:
+    def failed(self, *names: str) -> bool:
         return any(rung.name in names for rung in self.findings.failures)
 
     def hand_checked(self) -> None:
         if GAT in self.operators:
-            self.rung("probes", "output", probes.hand_checked())
+            self.rung("probes", "output", map(self.frame.fit, probes.hand_checked()))
         else:
-            self._add("probes", "they are worked out for the paper's attention only")
+            self.add("probes", "they are worked out for the paper's attention only")
 
     def attention(self, suite: list[Probe]) -> None:
         if "return_attention" not in self.impl.supports:
-            self._add("attention", "the layer does not declare return_attention")
+            self.add("attention", "the layer does not declare return_attention")
         elif not suite:
-            self._add("attention", f"{self.operators[0].name} has no attention weights per edge")
+            self.add("attention", f"{self.operators[0].name} has no attention weights per edge")
         else:
             self.rung("attention", "attention", suite)
 
     def dropout(self, suite: list[Probe]) -> None:
         """Exact where the layer uses `keep`; by its distribution where it draws its own mask."""
         if not suite:
-            self._add("dropout", f"{self.operators[0].name} has no attention dropout")
+            self.add("dropout", f"{self.operators[0].name} has no attention dropout")
             return
         probe = dropout.revealing(self.rng, RATES[0], operator=self.operators[0])
+        probe = self.frame.fit(probe)
         with suppress(LayerError):  # the exact check will say so
             first, second = (self.candidates[0].run(probe)["output"] for _ in range(2))
             self.draws_own_mask = not torch.allclose(first, second, atol=1e-4, equal_nan=True)
         # What is wrong without a mask is wrong with one, and says nothing about the mask.
-        wants = "output" if self._failed("gradients") else "gradients"
-        if self._failed("probes", "outputs"):
-            self._add("dropout", "it needs outputs that are right without dropout")
+        wants = "output" if self.failed("gradients") else "gradients"
+        if self.failed("probes", "outputs"):
+            self.add("dropout", "it needs outputs that are right without dropout")
         elif self.draws_own_mask:
             self._own_mask(replace(self.candidates[0], wants=wants))
         else:
-            self.rung("dropout", wants, self._with_masks(suite))
+            self.rung("dropout", wants, self.with_masks(suite))
 
-    def _with_masks(self, suite: list[Probe]) -> list[Probe]:
+    def with_masks(self, suite: list[Probe]) -> list[Probe]:
         masked = []
         for number, probe in enumerate(p for p in suite if len(p.x) <= 1100):
             rate = (*RATES, 0.9)[number % 3]
@@ -206,7 +234,7 @@ class _Ladder:
         return masked
 
     def _own_mask(self, candidate: Candidate) -> None:
-        rung = self._add("dropout")
+        rung = self.add("dropout")
         rung.detail = "draws its own mask, which is checked by its distribution"
         for operator, rate in product([op for op in self.operators if op.has_attention], RATES):
             try:
@@ -220,14 +248,14 @@ class _Ladder:
 
     def lockstep(self, dataset: Dataset, settings: Settings, whole: bool) -> None:
         if not self.candidates[-1].exact:
-            self._add("lockstep", "it needs float64 accuracy")
+            self.add("lockstep", "it needs float64 accuracy")
             return
         if self.draws_own_mask:
             settings = settings.model_copy(update={"attention_dropout": 0.0})
-        rung = self._add("lockstep")
+        rung = self.add("lockstep")
         try:
             epochs, difference = lockstep.lockstep(
-                self.impl, dataset, settings, self.candidates[0].device
+                self.impl, dataset, settings, self.candidates[0].device, self.frame
             )
         except LayerError as error:
             rung.status, rung.detail = "failed", str(error)
@@ -247,9 +275,6 @@ class _Ladder:
             rung.detail = f"the validation loss is off by {difference:.1e} in {rung.detail}"
 
     def conclude(self) -> Findings:
-        if self.first_failure:
-            name, candidate, probe = self.first_failure
-            probe = shrink(candidate, probe)
-            self.findings.counterexample = counterexample(name, candidate, probe)
-            self.findings.fault = diagnose(candidate, probe)
+        if failure := self.first_failure or self.first_refusal:
+            diagnose(self.findings, *failure)
         return self.findings

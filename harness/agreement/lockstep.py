@@ -10,6 +10,7 @@ import torch
 from harness.adapters.implementation import Implementation
 from harness.agreement.blame import layers_work, training
 from harness.agreement.candidate import answer
+from harness.agreement.frame import BARE, Frame
 from harness.agreement.oracle import oracle
 from harness.data.dataset import Dataset
 from harness.operators import Operator
@@ -29,7 +30,7 @@ def manageable(dataset: Dataset, operator: Operator) -> Dataset:
 
 
 def lockstep(
-    impl: Implementation, dataset: Dataset, settings: Settings, device: str
+    impl: Implementation, dataset: Dataset, settings: Settings, device: str, frame: Frame = BARE
 ) -> tuple[int, float]:
     """The epochs trained, and the largest difference in validation loss."""
 
@@ -39,18 +40,20 @@ def lockstep(
 
     epochs = EPOCHS if "target_rows" in impl.supports else EPOCHS_FOR_PLAIN_LAYERS
     epochs = min(epochs, settings.max_epochs)
-    expected = _oracles_losses(dataset, settings.model_dump_json(), epochs)
+    expected = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame)
     with training():
         checked = replace(impl, layer=layer)
-        actual = _losses(fast_trainer(checked, dataset, settings, 0, torch.float64, device), epochs)
+        build = fast_trainer if frame.size is None else plain_trainer  # a class has no shortcuts
+        actual = _losses(build(checked, dataset, settings, 0, torch.float64, device), epochs)
     difference = np.abs(actual - expected)
     return epochs, float(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max())
 
 
 @lru_cache(maxsize=8)
-def _oracles_losses(dataset: Dataset, settings: str, epochs: int) -> np.ndarray:
+def _oracles_losses(dataset: Dataset, settings: str, epochs: int, frame: Frame) -> np.ndarray:
+    reference = Implementation(frame.around(oracle))
     recipe = Settings.model_validate_json(settings)
-    return _losses(plain_trainer(Implementation(oracle), dataset, recipe, 0, torch.float64), epochs)
+    return _losses(plain_trainer(reference, dataset, recipe, 0, torch.float64), epochs)
 
 
 def _losses(trainer: Trainer, epochs: int) -> np.ndarray:

@@ -10,8 +10,17 @@ from torch import Tensor
 
 from harness.agreement.oracle import solve
 from harness.operators import OPERATORS, Operator
-from harness.operators.operator import VECTORS
+from harness.operators.operator import MATRICES, VECTORS
 from impls.contract import Graph, Params
+
+# The axes of each of the layer's tensors, as n(odes), e(dges), i(nputs), h(eads) and f(eatures).
+AXES = {
+    **dict.fromkeys(MATRICES, "ihf"),
+    **dict.fromkeys(VECTORS, "hf"),
+    "score_bias": "h",
+    "keep": "eh",
+    "value_keep": "nhf",
+}
 
 
 @dataclass(eq=False)
@@ -38,6 +47,19 @@ class Probe:
 
     def changed(self, **params: Any) -> "Probe":
         return replace(self, params=replace(self.params, **params), by_hand=None)
+
+
+def select(probe: Probe, axis: str, kept: Tensor) -> Probe:
+    """The probe with only the `kept` places along one of the AXES."""
+
+    def cut(tensor: Tensor | None, axes: str) -> Tensor | None:
+        if tensor is None or axis not in axes:
+            return tensor
+        return tensor.index_select(axes.index(axis), kept.nonzero()[:, 0])
+
+    smaller = probe.changed(**{k: cut(getattr(probe.params, k), axes) for k, axes in AXES.items()})
+    x = cut(probe.x, "ni" if probe.x.dim() == 2 else "nhi")
+    return replace(smaller, x=x, edge_index=cut(probe.edge_index, "-e"))  # type: ignore[arg-type]
 
 
 def exact(values: Any) -> Tensor:

@@ -1,8 +1,7 @@
 """Making a failing probe as small and as plain as it can be while it still fails."""
 
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import torch
@@ -11,37 +10,31 @@ from torch import Tensor
 from harness.agreement.blame import LayerError
 from harness.agreement.candidate import Candidate
 from harness.agreement.findings import Counterexample
-from harness.agreement.probes import Probe, at_kink, exact
+from harness.agreement.probes import AXES, Probe, at_kink, exact, select
 from harness.operators.operator import MATRICES, VECTORS
 
-SECONDS = 1.5
-# The axes of each of the layer's tensors, as n(odes), e(dges), i(nputs), h(eads) and f(eatures).
-AXES = {
-    **dict.fromkeys(MATRICES, "ihf"),
-    **dict.fromkeys(VECTORS, "hf"),
-    "score_bias": "h",
-    "keep": "eh",
-    "value_keep": "nhf",
-}
+SECONDS = 1.5  # of CPU time
 
 
-def shrink(candidate: Candidate, probe: Probe) -> Probe:
-    def fails(simpler: Probe) -> bool:
-        if candidate.wants == "gradients" and at_kink(simpler):
-            return False
-        try:
-            return not candidate.gap(simpler).ok
-        except LayerError:
-            return False
+def fails(candidate: Candidate, probe: Probe) -> bool:
+    """Whether it gives a wrong value."""
+    if candidate.wants == "gradients" and at_kink(probe):
+        return False
+    try:
+        return not candidate.gap(probe).ok
+    except LayerError:
+        return False
 
-    deadline = time.monotonic() + SECONDS
+
+def shrink(probe: Probe, still_fails: Callable[[Probe], bool]) -> Probe:
+    deadline = time.process_time() + SECONDS
     shrinking = probe.by_hand is None
     while shrinking:
         shrinking = False
         for simpler in _simpler(probe):
-            if time.monotonic() > deadline:
+            if time.process_time() > deadline:
                 return probe
-            if fails(simpler):
+            if still_fails(simpler):
                 probe, shrinking = simpler, True
                 break
     return probe
@@ -51,16 +44,18 @@ def _simpler(probe: Probe) -> Iterator[Probe]:
     source, target = probe.edge_index
     if probe.targets < 0:
         for kept in _subsets(len(probe.x)):
-            smaller = _select(_select(probe, "e", kept[source] & kept[target]), "n", kept)
+            smaller = select(select(probe, "e", kept[source] & kept[target]), "n", kept)
             yield replace(smaller, edge_index=(kept.cumsum(0) - 1)[smaller.edge_index])
     for axis, size in zip("ihf", probe.params.weight.shape, strict=True):
-        yield from (_select(probe, axis, kept) for kept in _subsets(size))
+        yield from (select(probe, axis, kept) for kept in _subsets(size))
     for kept in _subsets(len(source)):
         if not (kept | (source == target)).all():
-            yield _select(probe, "e", kept | (source == target))
+            yield select(probe, "e", kept | (source == target))
     for decimals in (0, 1, 2):
-        for name in ("x", "weight", "att_target", "att_source"):
+        for name in ("x", *MATRICES, *VECTORS):
             value = probe.x if name == "x" else getattr(probe.params, name)
+            if value is None:
+                continue
             if not torch.equal(plain := exact(value.round(decimals=decimals)), value):
                 yield replace(probe, x=plain) if name == "x" else probe.changed(**{name: plain})
 
@@ -73,24 +68,20 @@ def _subsets(size: int) -> Iterator[Tensor]:
         step //= 2
 
 
-def _select(probe: Probe, axis: str, kept: Tensor) -> Probe:
-    def cut(tensor: Tensor | None, axes: str) -> Tensor | None:
-        if tensor is None or axis not in axes:
-            return tensor
-        return tensor.index_select(axes.index(axis), kept.nonzero()[:, 0])
-
-    smaller = probe.changed(**{k: cut(getattr(probe.params, k), axes) for k, axes in AXES.items()})
-    x = cut(probe.x, "ni" if probe.x.dim() == 2 else "nhi")
-    return replace(smaller, x=x, edge_index=cut(probe.edge_index, "-e"))  # type: ignore[arg-type]
-
-
 def counterexample(rung: str, candidate: Candidate, probe: Probe) -> Counterexample | None:
+    raised = ""
     for _ in range(20):  # a layer that draws random numbers can be right by chance
-        with suppress(LayerError):
-            if not (gap := candidate.gap(probe)).ok:
-                break
+        try:
+            gap = candidate.gap(probe)
+        except LayerError as error:
+            right = candidate.oracle.run(probe)
+            gap = candidate.gap(probe, {name: value * torch.nan for name, value in right.items()})
+            raised = str(error)
+        if not gap.ok:
+            break
     else:
         return None
+    probe = candidate.frame.fit(probe)
     expected, actual = gap.expected, gap.actual
     index: list[int] = []
     while expected.numel() > 12 and expected.dim() > 1:
@@ -108,5 +99,6 @@ def counterexample(rung: str, candidate: Candidate, probe: Probe) -> Counterexam
         inputs={name: value.tolist() for name, value in inputs.items()} | scalars,
         index=index,
         expected=expected.flatten().tolist(),
-        actual=actual.flatten().tolist(),
+        actual=[] if raised else actual.flatten().tolist(),
+        raised=raised,
     )

@@ -2,18 +2,29 @@
 
 import json
 
-from harness.agreement.findings import Counterexample, Findings, Rung
+from harness.agreement.findings import Counterexample, Diagnosis, Findings, Rung, Step, Verdict
 from harness.console import plural
 
 MOST_SHOWN = 40  # numbers of one input; the JSON has them all
+DEPARTURES = {
+    Step.PROJECTION: "where all nodes have the same features, it does not give their projection",
+    Step.SCORES: "it is right where all scores are equal, but weights the neighbours otherwise",
+    Step.SOFTMAX: "a node's weights do not sum to 1 over its own neighbours",
+    Step.SUM: "even where all scores are equal, it does not give the mean of a node's neighbours",
+}
+MODELS = {
+    "gatv2": "GATv2",
+    "dot": "dot-product attention",
+    "global": "global attention, which ignores the edges",
+}
 
 
 def failure(findings: Findings) -> str:
     if findings.problem:
         return f"did not finish: {findings.problem.rstrip('.')}."
     first = findings.failures[0]
-    fault = f" {findings.fault.title}." if findings.fault else ""
-    return f"fails the {first.name} rung: {first.detail}.{fault}"
+    titles = "".join(f" {diagnosis.title}." for diagnosis in findings.diagnoses)
+    return f"fails the {first.name} rung: {first.detail}.{titles}"
 
 
 def errors(rung: Rung) -> str:
@@ -23,21 +34,33 @@ def errors(rung: Rung) -> str:
 
 
 def explanation(findings: Findings) -> list[str]:
-    """For a layer that failed: the mistake, the smallest failing graph, and what to change."""
+    """For a layer that failed: each mistake, its smallest failing graph, and what to change."""
     if findings.problem:
         return [f"The check {failure(findings)}"]
-    example, fault = findings.counterexample, findings.fault
-    if fault:
-        lines = [f"Known mistake ({fault.name}): {fault.title}."]
-    elif example:
-        lines = [
-            f"Unknown mistake: no known fault gives these values. It fails the {example.rung} rung."
-        ]
+    example = findings.counterexample
+    if findings.diagnoses:
+        first, *others = findings.diagnoses
+        parts = [_mistake(first, example), *(_mistake(d, d.counterexample) for d in others)]
+        return [line for part in parts for line in ["", *part]][1:]
+    if example:
+        unknown = "Unknown mistake: no known fault gives these values."
+        lines = [f"{unknown} It fails the {example.rung} rung."]
     else:
         lines = [f"The layer {failure(findings)}"]
+    if findings.step:
+        lines += [
+            f"The first step that departs is the {findings.step}: {DEPARTURES[findings.step]}."
+        ]
+    return [*lines, "", *_example(example)] if example else lines
+
+
+def _mistake(diagnosis: Diagnosis, example: Counterexample | None) -> list[str]:
+    lines = [f"Known mistake ({diagnosis.name}): {diagnosis.title}."]
+    if diagnosis.line:
+        lines += [f"See {diagnosis.line}"]
     if example:
         lines += ["", *_example(example)]
-    return [*lines, "", f"What to change: {fault.fix}"] if fault else lines
+    return [*lines, "", f"What to change: {diagnosis.fix}"]
 
 
 def _example(example: Counterexample) -> list[str]:
@@ -49,7 +72,7 @@ def _example(example: Counterexample) -> list[str]:
     what = example.quantity + (str(example.index) if example.index else "")
     rows |= {
         f"expected {what}": _numbers(example.expected),
-        f"actual {what}": _numbers(example.actual),
+        f"actual {what}": example.raised or _numbers(example.actual),
     }
     width = max(map(len, rows))
     title = f"Smallest failing graph ({plural(len(inputs['x']), 'node')}, {example.dtype}):"
@@ -64,10 +87,21 @@ def _numbers(value: object) -> str:
     return ", ".join(parts[:MOST_SHOWN]) + (", ..." if len(parts) > MOST_SHOWN else "")
 
 
+def _headline(name: str, findings: Findings) -> str:
+    model = f", as {MODELS[findings.model]}" if findings.model in MODELS else ""
+    if findings.verdict == Verdict.DIFFERS and findings.computes:
+        return f"{name} DIFFERS from {MODELS.get(findings.model, 'GAT')}."
+    return f"{name} is {'right' if findings.passed else 'WRONG'}{model}."
+
+
 def check_report(name: str, findings: Findings) -> str:
-    lines = [f"{name} is {'right' if findings.passed else 'WRONG'}.", ""]
+    lines = [_headline(name, findings), ""]
     if not findings.passed:
         lines += [*explanation(findings), ""]
+    if findings.computes:
+        width = max(map(len, findings.computes))
+        rows = [f"  {topic:<{width}}  {words}" for topic, words in findings.computes.items()]
+        lines += ["What it computes:", *rows, ""]
     said = set()
     for rung in findings.rungs:
         cause = rung.detail.rpartition(", it ")[2]  # "on PROBE, it raised ...", less the place

@@ -13,7 +13,7 @@ EXTERNAL = ("aborted", "out of memory")  # statuses that say nothing about a lay
 def findings(results: Results, arm: Arm) -> Findings | None:
     """None if the arm was not checked."""
     record = results.agreements.get(arm.agreement_key)
-    if not record or record.status in EXTERNAL:
+    if not record or record.status in EXTERNAL or (record.findings and record.findings.unjudged):
         return None
     return record.findings or Findings(problem=record.detail or record.status)
 
@@ -27,11 +27,13 @@ def collect(results: Results) -> dict[str, Findings]:
 def aborted(results: Results) -> dict[str, str]:
     """By label, why a check that began gave no result."""
     records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
-    return {
-        label: f"{record.status}: {record.detail}"
-        for label, record in records.items()
-        if record and record.status in EXTERNAL
-    }
+    causes = {}
+    for label, record in records.items():
+        if record and record.status in EXTERNAL:
+            causes[label] = f"{record.status}: {record.detail}"
+        elif record and record.findings and record.findings.unjudged:
+            causes[label] = record.findings.unjudged
+    return causes
 
 
 def unchecked(results: Results) -> list[str]:
@@ -54,12 +56,23 @@ def answer(checked: dict[str, Findings], unchecked: list[str]) -> str:
     gaps = []
     if unchecked:
         verb = "was" if len(unchecked) == 1 else "were"
-        gaps = [f"{md.listing(unchecked)} {verb} not checked, as the check was cut off."]
+        gaps = [f"{md.listing(unchecked)} {verb} not checked, as the check gave no result."]
     if failed:
         return " ".join(["No.", *failed, *gaps])
     if not checked:
         return f"Not known: {gaps[0] if gaps else 'agreement was not run.'}"
     return f"Not known: {gaps[0]} {_passes(checked)}" if gaps else f"Yes. {_passes(checked)}"
+
+
+def how_classes_train(results: Results) -> dict[str, str]:
+    """A question and its answer, if the study trains a user's class."""
+    trained = [arm for arm in results.study.arms if arm.key and arm.training]
+    ways = {(arm.impl, arm.training): arm for arm in reversed(trained)}
+    sentences = []
+    for (impl, words), arm in reversed(ways.items()):
+        has_one_way = sum(other == impl for other, _ in ways) == 1
+        sentences.append(f"{impl}{'' if has_one_way else f' under {arm.recipe.label}'} {words}")
+    return {"How is a class trained?": " ".join(sentences)} if sentences else {}
 
 
 def _passes(checked: dict[str, Findings]) -> str:
@@ -102,6 +115,8 @@ def remarks(checked: dict[str, Findings]) -> list[str]:
     said: dict[str, list[str]] = {}
     for label, found in checked.items():
         details = [f"{r.name.title()} ({r.status}): {r.detail}." for r in found.rungs if r.detail]
+        if "model" in found.computes:
+            details.append(f"It computes {found.computes['model']}.")
         for remark in details + found.notes:
             said.setdefault(remark, []).append(label)
     return [_whom(labels, list(checked)) + remark for remark, labels in said.items()]

@@ -62,6 +62,7 @@ def page(results: Results) -> Page:
     answers = {
         **baseline.first_answer(study.data, distinct(everything)),
         "Do the layers agree?": agreement.answer(checked, unchecked),
+        **agreement.how_classes_train(results),
         **reproduction.answers(study, main),
         **baseline.limits(study.data, trained),
         "Which is fastest?": timing.answer(sessions, hardware, wrong),

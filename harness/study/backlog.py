@@ -91,7 +91,8 @@ class Backlog:
         return Call(job, impl, (arm.first_recipe.settings,), arm.dataset)
 
     def _run(self, arm: Arm, seed: int) -> Job:
-        call = Call(jobs.train, self._impl(arm), (arm.recipe.settings, seed), arm.dataset)
+        arguments = arm.recipe.settings, seed, arm.in_lockstep
+        call = Call(jobs.train, self._impl(arm), arguments, arm.dataset)
         return Job(call, Run, arm.key, {"impl": arm.impl, "recipe": arm.recipe, "seed": seed})
 
     def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:

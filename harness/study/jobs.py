@@ -13,6 +13,7 @@ import numpy as np
 from harness.adapters.implementation import Implementation
 from harness.adapters.loading import load_layer
 from harness.adapters.specs import is_users
+from harness.agreement.classes.mapping import Mapping
 from harness.agreement.findings import Findings
 from harness.data.dataset import Dataset, assemble
 from harness.errors import InputError
@@ -65,6 +66,7 @@ class Shared:
 @dataclass
 class Inspection:
     supports: frozenset[str]
+    mapping: Mapping | None = None  # of a class
 
 
 def owner(spec: str) -> str:
@@ -95,7 +97,10 @@ class Call:
 
 
 def inspect(shared: Shared, spec: str) -> Inspection:
-    return Inspection(shared.layer(spec).supports)
+    impl = shared.layer(spec)
+    if impl.module_class:
+        return Inspection(impl.supports, Mapping("it could not be examined"))
+    return Inspection(impl.supports)
 
 
 def rehearse(shared: Shared, spec: str) -> Inspection:
@@ -103,11 +108,13 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     import torch
 
     from harness.agreement.blame import call, refuse_frozen_parameters
+    from harness.agreement.classes.training import mapping
     from impls.contract import Graph, Params
 
     impl = shared.layer(spec)
-    if isinstance(impl.layer, type):  # loading a class has built and called it
-        return Inspection(impl.supports)
+    if impl.module_class:
+        found = mapping(impl.module_class)
+        return Inspection(impl.supports | {found.attention}, found)
     deadline(min(shared.timeout, REHEARSAL_SECONDS))
     edges = torch.tensor([[0, 1, 2, 0, 1], [0, 1, 2, 1, 2]])
     weight, target, source = (
@@ -130,8 +137,11 @@ def check_device(shared: Shared) -> str:
     return "" if shared.device == "cpu" else gpu.model(shared.device)
 
 
-def train(shared: Shared, spec: str, settings: Settings, seed: int) -> Scores:
-    return _scores(shared, _fit(shared, spec, settings, seed), seed)
+def train(
+    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+) -> Scores:
+    """`in_lockstep` is for a class, which otherwise trains its own parameters."""
+    return _scores(shared, _fit(shared, spec, settings, seed, in_lockstep), seed)
 
 
 def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
@@ -149,10 +159,16 @@ def fit(shared: Shared, spec: str, settings: Settings, seed: int) -> Fit:
     return _summary(_fit(shared, spec, settings, seed))
 
 
-def _fit(shared: Shared, spec: str, settings: Settings, seed: int) -> "Fitted":
+def _fit(
+    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+) -> "Fitted":
     from harness.training.fit import fit
 
     impl = shared.layer(spec)
+    if in_lockstep and impl.module_class:
+        from harness.agreement.classes.training import as_function
+
+        impl = as_function(impl.module_class)
     _compile_kernels(spec == "fused")
     deadline(shared.timeout)
     return fit(impl, shared.data, settings, seed, shared.device)
@@ -222,9 +238,12 @@ def attention(
 
 
 def agree(shared: Shared, spec: str, settings: Settings | None, seed: int = 0) -> Findings:
+    from harness.agreement.classes.judge import judge
     from harness.agreement.ladder import climb
 
     impl = shared.layer(spec)
+    if impl.module_class:
+        return judge(impl.module_class, seed, shared.device, lambda: deadline(shared.timeout))
     impl = replace(impl, layer=watched(impl.layer, shared.timeout))
     return climb(impl, seed, shared.dataset, settings, shared.device)
 

@@ -82,6 +82,13 @@ class Planner:
             space=dict(group.space),
             not_run=self._obstacle(impl, group),
         )
+        if (
+            not arm.not_run
+            and not group.method
+            and (mapping := self.inspections[impl].value.mapping)
+        ):
+            arm.in_lockstep = not mapping.obstacle(group.recipe.settings)
+            arm.training = mapping.words(group.recipe.settings)
         if group.checked and not arm.not_run:
             arm.agreement_key = self._key(Agreement, impl, group.recipe, group)
         if is_trained and group.trials:
@@ -94,11 +101,19 @@ class Planner:
             else:
                 arm.not_run = "none of its trials finished"
         if is_trained and self.spec.seeds and not arm.not_run:
-            arm.key = self._key(Run, impl, arm.recipe, group)
+            arm.key = self._key(Run, impl, arm.recipe, group, arm.in_lockstep)
         return arm
 
-    def _key(self, kind: type[Record], impl: str, recipe: Recipe, group: ArmSpec) -> str:
-        return self.keys.key(kind, [impl], recipe.settings.model_dump(), dataset=group.dataset)
+    def _key(
+        self,
+        kind: type[Record],
+        impl: str,
+        recipe: Recipe,
+        group: ArmSpec,
+        in_lockstep: bool = False,
+    ) -> str:
+        details = recipe.settings.model_dump() | ({"in_lockstep": True} if in_lockstep else {})
+        return self.keys.key(kind, [impl], details, dataset=group.dataset)
 
     def _able(self, group: ArmSpec) -> list[str]:
         return [impl for impl in group.impls if not self._obstacle(impl, group)]

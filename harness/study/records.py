@@ -135,6 +135,8 @@ class Arm(BaseModel):
     method: str = ""  # its name in a table
     candidates: list[Candidate] = []  # if any, `recipe` is the best of them
     space: dict[str, str] = {}  # what they were drawn from, in words
+    in_lockstep: bool = False  # of a class: it is given our weights, and does not train its own
+    training: str = ""  # of a class: which of these, and why, in words
     not_run: str = ""  # why it cannot run
     key: str = ""  # of its runs; empty if it is not trained
     agreement_key: str = ""

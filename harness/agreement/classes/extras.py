@@ -1,0 +1,125 @@
+"""The weights that the contract has no name for: biases and residuals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+import torch
+from torch import Tensor
+
+from harness.agreement.classes.places import Place, layouts
+from harness.agreement.classes.reading import Reading
+from harness.agreement.classes.specimen import NotUnderstood, Values
+from harness.agreement.frame import Added
+from harness.agreement.matching import near
+from harness.agreement.probes import Probe
+from harness.agreement.steps import Steps
+from harness.operators.operator import MATRICES, VECTORS
+from impls.contract import Graph, Params
+
+
+class Kind(Enum):
+    OUTPUT_BIAS = "output"
+    PROJECTION_BIAS = "projection"
+    SCORE_BIAS = "score"
+    RESIDUAL = "residual"
+
+
+KINDS = {  # by the axes that a weight of that kind may have
+    "hf": [Kind.OUTPUT_BIAS, Kind.PROJECTION_BIAS],
+    "f": [Kind.OUTPUT_BIAS, Kind.PROJECTION_BIAS],
+    "h": [Kind.SCORE_BIAS],
+    "": [Kind.SCORE_BIAS],
+    "ihf": [Kind.RESIDUAL],
+    "if": [Kind.RESIDUAL],
+}
+
+
+@dataclass(frozen=True)
+class Extra:
+    kind: Kind
+    place: Place
+    joins: str = ""  # a matrix of Params, or a field of Added
+
+
+def expected(
+    reading: Reading, steps: Steps, extras: list[Extra], values: Values, x: Tensor, graph: Graph
+) -> Tensor:
+    """What the module should give with these weights, all of them in play."""
+    size = reading.size
+    tensors = {role: place.read(values, size) for role, place in reading.places.items()}
+    # A projection's bias is one more row of its matrix, for an input that is always 1.
+    rows = {role: x.new_zeros(1, *size[1:]) for role in MATRICES if role in tensors}
+    score_bias, added = x.new_zeros(size.heads), {side: list[Tensor]() for side in Added._fields}
+    for extra in extras:
+        tensor = extra.place.read(values, size)
+        if extra.kind == Kind.PROJECTION_BIAS:
+            rows[extra.joins] = rows[extra.joins] + tensor
+        elif extra.kind == Kind.SCORE_BIAS:
+            score_bias = score_bias + tensor.flatten()
+        elif extra.kind == Kind.OUTPUT_BIAS:
+            added[extra.joins].append(tensor)
+        else:
+            added[extra.joins].append(torch.einsum("ni,ihf->nhf", x, tensor))
+
+    given: dict = {role: torch.cat([tensors[role], row]) for role, row in rows.items()}
+    given |= {role: tensors.get(role, x.new_zeros(1, 1, 1))[0].expand(size[1:]) for role in VECTORS}
+    params = Params(**given, score_bias=score_bias, attention=reading.operator.attention)
+    heads = steps(torch.cat([x, x.new_ones(len(x), 1)], 1), graph, reading.frame.followed(params))
+    return reading.frame.finish(heads, x, Added(*map(tuple, added.values())))
+
+
+def find_extras(reading: Reading, steps: Steps, probe: Probe, used: list[str]) -> list[Extra]:
+    """A role for every weight in the groups `used` that the reading leaves over."""
+    specimen, x, graph = reading.specimen, probe.x.float(), probe.graph
+    core = {name: value.float() for name, value in reading.values(probe.params).items()}
+    plain = reading.run(core, x, graph)
+
+    def explain(parts: list[Place]) -> list[Extra] | None:
+        """Parts with no effect need no role."""
+        found = []
+        for place in parts:
+            values = dict(core)
+            place.write(
+                values, torch.randn(reading.size)[: None if "i" in place.order else 1], reading.size
+            )
+            if near(actual := reading.run(values, x, graph), plain).all():
+                continue
+            fitting = (
+                extra
+                for extra in _roles(reading, place)
+                if near(actual, expected(reading, steps, [extra], values, x, graph)).all()
+            )
+            if not (extra := next(fitting, None)):
+                return None
+            found.append(extra)
+        return found
+
+    extras = []
+    for name in used:
+        taken = [place for place in reading.places.values() if place.group == name]
+        if taken:
+            found = explain([place for place in taken[0].siblings if place not in taken])
+        else:
+            firsts = (
+                first
+                for axes in KINDS
+                for first in layouts(specimen.groups[name], axes, reading.size)
+            )
+            found = next(
+                filter(None, (explain([first, *first.siblings]) for first in firsts)), None
+            )
+        if found is None:
+            raise NotUnderstood(f"what {name} does was not found")
+        extras += found
+    return extras
+
+
+def _roles(reading: Reading, place: Place) -> Iterator[Extra]:
+    for kind in KINDS["".join(axis for axis in "ihf" if axis in place.order)]:
+        if kind == Kind.SCORE_BIAS:
+            yield Extra(kind, place)
+        elif kind == Kind.PROJECTION_BIAS:
+            yield from (Extra(kind, place, role) for role in MATRICES if role in reading.places)
+        else:
+            yield from (Extra(kind, place, side) for side in Added._fields)

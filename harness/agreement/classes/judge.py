@@ -1,0 +1,106 @@
+"""The verdict on a class: understand it, then climb the ladder with its conventions in place."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from harness.adapters.implementation import Implementation
+from harness.adapters.modules import ModuleClass
+from harness.agreement import probes
+from harness.agreement.blame import LayerError, harness_work
+from harness.agreement.classes import own_faults
+from harness.agreement.classes.description import describe
+from harness.agreement.classes.dropout_sites import Dropouts
+from harness.agreement.classes.specimen import NotUnderstood
+from harness.agreement.classes.train_mode import train_mode_flaws
+from harness.agreement.classes.understanding import Understanding, understand
+from harness.agreement.classes.unknown import judge_unknown
+from harness.agreement.findings import Findings
+from harness.agreement.ladder import Ladder, seeded, short_recipe, suite_for, toy_dataset
+from harness.agreement.probes import Probe
+
+MASKED_PROBES = 8
+
+
+@harness_work()
+def judge(
+    module_class: ModuleClass,
+    seed: int = 0,
+    device: str = "cpu",
+    before_call: Callable[[], None] = lambda: None,
+) -> Findings:
+    """It is understood on the CPU, in float32. The ladder then runs on `device`."""
+    with seeded(seed, device), torch.no_grad():
+        specimen, drops_in_eval = own_faults.steady_specimen(module_class, before_call)
+        try:
+            understanding = understand(specimen)
+        except (NotUnderstood, LayerError) as error:
+            findings = judge_unknown(specimen, str(error), drops_in_eval)
+        else:
+            findings = _climb(understanding, np.random.default_rng(seed), device)
+            own_faults.add_own_faults(findings, understanding, drops_in_eval)
+    return findings
+
+
+def _climb(understanding: Understanding, rng: np.random.Generator, device: str) -> Findings:
+    reading = understanding.reading
+    operator, frame = reading.operator, reading.frame
+    try:
+        dropouts = Dropouts.of(reading)
+    except LayerError:  # in train(), which the dropout rung will say
+        dropouts = Dropouts(reading, [], takes_keep=False, draws_by_hand=False)
+    impl = Implementation(dropouts.layer)
+    hub = probes.for_operator(rng, probes.drawn(rng, "a hub of 200", "hub", 200, 3, 2, 2), operator)
+    suite = [*suite_for(rng, impl, operator, device, frame), replace(frame.fit(hub), smooth=False)]
+    suite = [probe for probe in suite if len(probe.x) > 1]  # many a right layer squeezes
+
+    ladder = Ladder(impl, [operator], rng, device, frame)
+    ladder.hand_checked()
+    ladder.rung("outputs", "output", suite)
+    ladder.add("attention", "a class's attention is judged by its outputs")
+    ladder.rung("gradients", "gradients", [probe for probe in suite if probe.smooth])
+    _dropout(ladder, dropouts, suite[:MASKED_PROBES])
+    with torch.enable_grad():
+        _lockstep(ladder, dropouts)
+    findings = ladder.conclude()
+    findings.computes = describe(understanding, dropouts)
+    return findings
+
+
+def _dropout(ladder: Ladder, dropouts: Dropouts, suite: list[Probe]) -> None:
+    """In train(): exact with our mask in place of its attention dropout, then with its own."""
+    if ladder.failed("probes", "outputs"):
+        ladder.add("dropout", "it needs outputs that are right without dropout")
+        return
+    masked = ladder.with_masks(suite)
+    if not dropouts.takes_keep:
+        masked = [
+            p.changed(keep=torch.ones_like(p.params.keep))
+            for p in masked
+            if p.params.keep is not None
+        ]
+    rung = ladder.rung("dropout", "output" if ladder.failed("gradients") else "gradients", masked)
+    if rung.status == "passed" and not ladder.failed("gradients"):
+        try:
+            flaw = next(train_mode_flaws(dropouts.reading), None)
+        except LayerError as error:
+            flaw = str(error)
+        if flaw:
+            rung.status, rung.detail = "failed", f"in train(), {flaw}"
+
+
+def _lockstep(ladder: Ladder, dropouts: Dropouts) -> None:
+    """With a network that is small enough for the module to be each of its layers."""
+    size, recipe = dropouts.reading.size, short_recipe(dropouts.reading.operator)
+    heads = min(2, size.heads, size.inputs)
+    features = min(size.features, size.inputs // heads)
+    changes: dict = {"hidden_heads": heads, "hidden_features": features}
+    if not dropouts.takes_keep:
+        changes["attention_dropout"] = 0.0
+    if size.features < 2:
+        ladder.add("lockstep", "it needs two features in a head")
+        return
+    dataset = toy_dataset(ladder.rng, min(size.inputs, 6), min(size.features, 3))
+    ladder.lockstep(dataset, recipe.model_copy(update=changes), whole=True)

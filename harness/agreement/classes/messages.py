@@ -1,0 +1,187 @@
+"""What a module sends along an edge, and does with the sum.
+
+With all weights zero but one group, attention is uniform. A node with no features of its own then
+shows the group, if it is the projection, through nothing but the merge and the activation.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from math import exp
+
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from harness.agreement.blame import LayerError
+from harness.agreement.classes.places import MOST_PARTS, Place, places
+from harness.agreement.classes.reading import Reading
+from harness.agreement.classes.specimen import Specimen, Values
+from harness.agreement.classes.tensors import Group
+from harness.agreement.frame import ACTIVATIONS, Added, Frame
+from harness.agreement.matching import near
+from harness.training.architecture import Shape
+
+NODES = 4
+COMPLETE = torch.cartesian_prod(torch.arange(NODES), torch.arange(NODES)).T.contiguous()
+LOOPS = torch.arange(NODES).repeat(2, 1)
+RING = torch.stack([LOOPS[0], LOOPS[0].roll(-1)])  # 0>1 1>2 2>3 3>0
+
+
+def carriers(specimen: Specimen, names: list[str]) -> list[Group]:
+    """The groups that, alone, bring a node its neighbours' features."""
+    found = []
+    for name in names:
+        values, x = {name: specimen.random(name)[name].abs()}, specimen.random_x(1).abs()
+        if not near(_heard(specimen, values, x), _heard(specimen, values, x * 0)).all():
+            found.append(specimen.groups[name])
+    return found
+
+
+def message_readings(specimen: Specimen, carrier: Group) -> Iterator[list[Reading]]:
+    """For each number of heads, likeliest first: the readings that fit, with no scores yet."""
+    heard = _Heard.of(specimen, carrier, signed=False), _Heard.of(specimen, carrier, signed=True)
+    for size, is_merged in _sizes(specimen, carrier, heard[0].outputs.shape[1]):
+        orders = [False, True] if 1 not in size[1:] and not is_merged else [False]
+        found = []
+        for heads_last, place in product(orders, places(carrier, "ihf", size)):
+            frame = Frame(size, merge="mean" if is_merged else "concat", heads_last=heads_last)
+            for is_reshaped in [False] if size.heads == 1 else [False, True]:
+                if heard[0].rises_with(frame, place, is_reshaped) and (
+                    finished := heard[1].finishing(frame, place, is_reshaped)
+                ):
+                    reading = Reading(specimen, finished, {"weight": place})
+                    found += [_with_edges(each, is_reshaped) for each in _with_skip(reading)]
+                    break
+        yield found
+
+
+def _heard(specimen: Specimen, values: Values, row: Tensor) -> Tensor:
+    """The output of a node with no features, whose neighbours all have these."""
+    x = torch.cat([row * 0, row.expand(NODES - 1, -1)])
+    return specimen.run(values, x, COMPLETE)[0]
+
+
+def _sizes(specimen: Specimen, carrier: Group, width: int) -> list[tuple[Shape, bool]]:
+    """With whether the heads are merged."""
+    columns = carrier.size // specimen.inputs
+    stated = _stated_heads(specimen, carrier)
+    sizes = [
+        (Shape(specimen.inputs, h, width // h), False)
+        for h in range(1, width + 1)
+        if width % h == 0
+    ]
+    for parts in range(1, MOST_PARTS + 1):
+        heads, rest = divmod(columns, parts * width)
+        if heads > 1 and not rest:
+            sizes.append((Shape(specimen.inputs, heads, width), True))
+
+    def is_plausible(size: Shape) -> bool:
+        """A softmax for each feature, or one for all heads, is a fault and not another size."""
+        if size.heads == stated:
+            return True
+        return size.features > 1 if size.heads > 1 else width % stated != 0
+
+    plausible = [each for each in sizes if is_plausible(each[0])]
+    return sorted(plausible, key=lambda each: each[0].heads != stated)
+
+
+def _stated_heads(specimen: Specimen, carrier: Group) -> int:
+    """How many heads it says that it has. That only orders the search."""
+    if "heads" in specimen.module_class.takes:
+        return specimen.asked.heads
+    numbers = [
+        value
+        for part in specimen.module.modules()
+        for name, value in vars(part).items()
+        if "head" in name.lower() and "dim" not in name.lower() and type(value) is int and value > 0
+    ]
+    return numbers[0] if numbers else len(carrier.members)
+
+
+@dataclass
+class _Heard:
+    values: Values
+    rows: Tensor  # [samples, inputs]
+    outputs: Tensor  # [samples, outputs]
+
+    @classmethod
+    def of(cls, specimen: Specimen, carrier: Group, signed: bool) -> "_Heard":
+        values, rows = specimen.random(carrier.name), specimen.random_x(6)
+        if signed:
+            rows = 4 * torch.cat([rows, -rows])
+        else:  # few inputs, or all columns would have much the same sum
+            values = {carrier.name: values[carrier.name].abs()}
+            rows = (rows == rows.amax(1, keepdim=True)) * 0.5
+        return cls(values, rows, torch.stack([_heard(specimen, values, row[None]) for row in rows]))
+
+    def rises_with(self, frame: Frame, place: Place, is_reshaped: bool) -> bool:
+        """Whether its outputs are in the order of this projection's, as under any activation."""
+        order = frame.finish(self._mean(frame, place, is_reshaped), self.rows).flatten(1).argsort()
+        outputs = frame.by_head(self.outputs).flatten(1).gather(1, order)
+        return bool((outputs.diff() >= -1e-5).all())
+
+    def finishing(self, frame: Frame, place: Place, is_reshaped: bool) -> Frame | None:
+        """The merge and activation that give its outputs, from the mean or a multiple of it."""
+        mean, actual = self._mean(frame, place, is_reshaped), frame.by_head(self.outputs)
+        frames = [replace(frame, activation=name) for name in ACTIVATIONS]
+        if frame.merge != "concat":
+            frames += [replace(each, activates_each_head=True) for each in frames]
+            frames += [replace(each, merge="sum") for each in frames]
+
+        def best_factor(finish: Frame) -> float:
+            def error(log: float) -> float:
+                return float((finish.finish(mean * exp(log), self.rows) - actual).square().sum())
+
+            return exp(minimize_scalar(error, bounds=(-4, 3), method="bounded").x)
+
+        for factor in (lambda _: 1.0, best_factor):
+            for each in frames:
+                if near(actual, each.finish(mean * factor(each), self.rows)).all():
+                    return each
+        return None
+
+    def _mean(self, frame: Frame, place: Place, is_reshaped: bool) -> Tensor:
+        assert frame.size
+        weight = place.read(self.values, frame.size)
+        mean = torch.einsum("si,ihf->shf", self.rows, weight) * (NODES - 1) / NODES
+        if is_reshaped:  # the first node then gets the first rows of [heads, nodes, features]
+            return mean[:, torch.arange(frame.size.heads) // NODES]
+        return mean
+
+
+def _with_skip(reading: Reading) -> list[Reading]:
+    """With no weights at all, only an identity residual is left. Empty if something else is."""
+    size, x = reading.size, reading.specimen.random_x(NODES) * 3
+    actual = reading.frame.by_head(reading.specimen.run({}, x, COMPLETE))
+    can_skip = size.inputs in (size.features, size.heads * size.features)
+    for skip in ["", *Added._fields] if can_skip else [""]:
+        frame = replace(reading.frame, skip=skip)
+        if near(actual, frame.finish(torch.zeros(NODES, *size[1:]), x)).all():
+            return [replace(reading, frame=frame)]
+    return []
+
+
+def _with_edges(reading: Reading, is_reshaped: bool) -> Reading:
+    """Which way its messages go, and whether it adds self-loops."""
+    specimen, x = reading.specimen, torch.zeros(NODES, reading.size.inputs)
+    x[0] = 1 / len(x[0])
+    values: Values = {}
+    reading.places["weight"].write(values, torch.rand(reading.size) + 0.5, reading.size)
+
+    def reached(edges: Tensor) -> list[bool]:
+        """The nodes that get the first one's message."""
+        outputs = [reading.frame.by_head(specimen.run(v, x, edges)) for v in (values, {})]
+        changed = ~near(*outputs)
+        if is_reshaped and reading.frame.merge == "concat":
+            changed = changed.reshape(reading.size.heads, NODES, -1).transpose(0, 1)
+        return changed.flatten(1).any(1).tolist()
+
+    _, following, _, preceding = reached(torch.cat([RING, LOOPS], 1))
+    try:
+        itself, _, opposite, _ = reached(torch.cat([RING, RING.flip(0)], 1))
+    except LayerError:
+        itself = opposite = False
+    return replace(
+        reading, reverses_edges=preceding and not following, adds_loops=itself and not opposite
+    )

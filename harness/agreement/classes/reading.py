@@ -1,0 +1,63 @@
+"""One way to read a module as an attention layer, and the contract function that it then is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from harness.agreement.classes.places import Place
+from harness.agreement.classes.specimen import Dropper, Specimen, Values
+from harness.agreement.frame import Frame
+from harness.operators import GAT, Operator
+from harness.operators.operator import MATRICES
+from harness.training.architecture import Shape
+from impls.contract import Graph, Layer, Params
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    specimen: Specimen
+    frame: Frame
+    places: Mapping[str, Place]  # by the tensor of Params that lies there
+    operator: Operator = GAT
+    reverses_edges: bool = False  # its messages go from the second row, or along the rows
+    adds_loops: bool = False
+
+    @property
+    def size(self) -> Shape:
+        assert self.frame.size
+        return self.frame.size
+
+    @property
+    def layer(self) -> Layer:
+        """The module in eval(), with zeros for all that the contract has no name for."""
+        return self.frame.padded(lambda x, graph, params: self.run(self.values(params), x, graph))
+
+    def values(self, params: Params) -> Values:
+        values: Values = {}
+        for role, place in self.places.items():
+            tensor = getattr(params, role)
+            if role in MATRICES:
+                place.write(values, params.weight if tensor is None else tensor, self.size)
+            else:
+                place.write(values, tensor[None], self.size)
+        return values
+
+    def run(
+        self,
+        values: Values,
+        x: Tensor,
+        graph: Graph,
+        training: bool = False,
+        dropper: Dropper | None = None,
+    ) -> Tensor:
+        """[nodes, heads or 1, features]"""
+        output = self.specimen.run(values, x, graph.prepared(self._edges), training, dropper)
+        return self.frame.by_head(output)
+
+    def _edges(self, graph: Graph) -> Tensor:
+        """The graph as the module expects it."""
+        edges = graph.edge_index
+        if self.adds_loops:
+            edges = edges[:, edges[0] != edges[1]]
+        return edges.flip(0) if self.reverses_edges else edges.clone()

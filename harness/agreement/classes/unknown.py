@@ -1,0 +1,57 @@
+"""A module that was not understood. It gets a verdict only if it does what no graph layer may."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import torch
+
+from harness.adapters.modules import PROBE
+from harness.agreement.blame import LayerError
+from harness.agreement.classes.description import usage
+from harness.agreement.classes.own_faults import is_random
+from harness.agreement.classes.specimen import Specimen
+from harness.agreement.findings import Diagnosis, Findings, Step
+from harness.agreement.matching import near
+from harness.operators import GAT
+
+
+def judge_unknown(specimen: Specimen, cause: str, drops_in_eval: Diagnosis | None) -> Findings:
+    module_class = specimen.module_class
+    findings = Findings(model=GAT.name, computes=usage(module_class))
+    findings.notes.append(f"What it computes was not understood: {cause}.")
+    with suppress(LayerError):
+        for flaw, step in _flaws(specimen):
+            findings.fail("outputs", flaw)
+            findings.step = step
+            break
+    if drops_in_eval:
+        findings.fail("dropout", "in eval(), its output changes from call to call")
+        findings.name(drops_in_eval)
+    if findings.passed:
+        findings.unjudged = (
+            f"{module_class.name} could not be judged: {cause}. It was built as "
+            f"{module_class.built_as} and called as {module_class.called_as}. If an option adds "
+            "something to GAT, turn it off in a constructor expression, as in "
+            f'"FILE.py:{module_class.name}(7, 5, ...)". That says nothing against the layer.'
+        )
+    return findings
+
+
+def _flaws(specimen: Specimen) -> Iterator[tuple[str, Step | None]]:
+    if is_random(specimen):
+        yield "in eval(), its output changes from call to call", None
+    values, x = specimen.random(), specimen.random_x(PROBE.nodes)
+    output = specimen.run(values, x, PROBE.index)
+    if not output.isfinite().all():
+        yield "on a small graph with mild features, its output is not finite", None
+
+    order = torch.randperm(PROBE.nodes)
+    renumbered = specimen.run(values, x[order], order.argsort()[PROBE.index])
+    if not near(renumbered, output[order]).all():
+        yield "its output depends on how the nodes are numbered", None
+
+    alone = specimen.run(
+        values, torch.cat([x[:1], specimen.random_x(PROBE.nodes - 1)]), PROBE.index
+    )
+    if near(alone[0], output[0]).all():
+        yield "a node's output does not depend on its neighbours' features", Step.SUM

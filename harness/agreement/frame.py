@@ -1,0 +1,121 @@
+"""The conventions around a layer's attention. The oracle follows them, so they never fail it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from harness.agreement.probes import AXES, Probe, select
+from harness.training.architecture import Shape
+from impls.contract import Graph, Layer, Params
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {  # of [nodes, outputs]
+    "none": lambda out: out,
+    "ELU": functional.elu,
+    "ReLU": functional.relu,
+    **{
+        f"LeakyReLU({slope})": partial(functional.leaky_relu, negative_slope=slope)
+        for slope in (0.01, 0.1, 0.2, 0.25, 0.3)
+    },
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "GELU": functional.gelu,
+    "SiLU": functional.silu,
+    "SELU": functional.selu,
+    "Mish": functional.mish,
+    "softplus": functional.softplus,
+    "softmax": partial(functional.softmax, dim=1),
+    "log-softmax": partial(functional.log_softmax, dim=1),
+    "L2 norm": functional.normalize,
+    "layer norm": lambda out: functional.layer_norm(out, out.shape[1:]),
+}
+
+
+class Added(NamedTuple):
+    """Biases and residuals, each of [nodes or 1, heads or 1, features]."""
+
+    before_activation: tuple[Tensor, ...] = ()
+    after_activation: tuple[Tensor, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    size: Shape | None = None  # if it has just one; smaller probes are padded with zeros
+    slope: float | None = None  # likewise
+    ties: Mapping[str, str] = field(default_factory=dict)  # matrices that are another one
+    merge: Literal["concat", "mean", "sum"] = "concat"
+    heads_last: bool = False  # its output's columns run over features, then heads
+    activation: str = "none"
+    activates_each_head: bool = False  # before they are merged
+    skip: str = ""  # the field of Added that its input joins unchanged, if any
+
+    def fit(self, probe: Probe) -> Probe:
+        """The nearest probe that such a layer can be given."""
+        sizes = probe.params.weight.shape
+        for axis, size, most in zip("ihf", sizes, self.size or sizes, strict=True):
+            if size > most:
+                probe = select(probe, axis, torch.arange(size) < most)
+        if self.slope is None and not self.ties:
+            return probe
+        return replace(probe, params=self.followed(probe.params))
+
+    def around(self, attention: Layer) -> Layer:
+        """A layer that has these conventions around the given attention."""
+        if self is BARE:
+            return attention
+        return self.padded(lambda x, graph, params: self.finish(attention(x, graph, params), x))
+
+    def padded(self, layer: Layer) -> Layer:
+        """A layer of this frame's size as one of any smaller size. Merged heads are repeated."""
+
+        def smaller(x: Tensor, graph: Graph, params: Params) -> Tensor:
+            _, heads, features = params.weight.shape
+            params = self.followed(params)
+            if self.size and self.size != params.weight.shape:
+                sizes = dict(zip("ihf", self.size, strict=True))
+                given = {name: getattr(params, name) for name in AXES}
+                tensors = {k: _pad(v, AXES[k], sizes) for k, v in given.items() if v is not None}
+                x, params = _pad(x, "ni", sizes), replace(params, **tensors)  # type: ignore[arg-type]
+            return layer(x, graph, params)[:, :heads, :features].expand(-1, heads, -1)
+
+        return smaller
+
+    def finish(self, heads: Tensor, x: Tensor, added: Added = Added()) -> Tensor:  # noqa: B008
+        """From the attention's result to the output: [nodes, heads or 1, features]."""
+        if self.skip:
+            added = added._replace(**{self.skip: (*getattr(added, self.skip), self.by_head(x))})
+        terms = [heads, *added.before_activation]
+        if not self.activates_each_head:
+            terms = [self._merged(term) for term in terms]
+        total = sum(terms[1:], terms[0])
+        activated = self._merged(ACTIVATIONS[self.activation](total.flatten(1)).view_as(total))
+        return sum(map(self._merged, added.after_activation), activated)
+
+    def by_head(self, columns: Tensor) -> Tensor:
+        """[nodes, outputs] as [nodes, heads or 1, features]."""
+        assert self.size
+        if self.heads_last:
+            return columns.unflatten(1, (self.size.features, -1)).transpose(1, 2)
+        return columns.unflatten(1, (-1, self.size.features))
+
+    def _merged(self, heads: Tensor) -> Tensor:
+        if self.merge == "concat":
+            return heads
+        return heads.mean(1, keepdim=True) if self.merge == "mean" else heads.sum(1, keepdim=True)
+
+    def followed(self, params: Params) -> Params:
+        tied = {name: getattr(params, other) for name, other in self.ties.items()}
+        slope = params.negative_slope if self.slope is None else self.slope
+        return replace(params, negative_slope=slope, **tied)
+
+
+BARE = Frame()  # of a function in the contract
+
+
+def _pad(tensor: Tensor, axes: str, sizes: dict[str, int]) -> Tensor:
+    missing = [sizes.get(axis, size) - size for axis, size in zip(axes, tensor.shape, strict=True)]
+    return functional.pad(tensor, [side for count in missing[::-1] for side in (0, count)])
