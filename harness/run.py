@@ -65,7 +65,7 @@ class RunOptions(shared.StudyOptions, shared.WorkerOptions):
     margin: Annotated[
         float,
         AfterValidator(positive),
-        Option(metavar="POINTS", help="How near the paper counts as reproduced."),
+        Option(metavar="POINTS", help="How near a figure counts as reproduced."),
     ] = 1.0
     metric: shared.MetricName = None
     claim: Annotated[

@@ -12,6 +12,7 @@ PAGES = [ROOT / "README.md", ROOT / "reports/README.md", *sorted(ROOT.glob("docs
 BRIEFLY = ["--set max_epochs=2"]
 SMALL = {  # in place of a documented command's own values
     "run": [*BRIEFLY, "--seeds 2", "--only accuracy"],
+    "table": [*BRIEFLY, "--seeds 2", "--trials 2"],
     "explain": ["--seeds 2", "--dataset examples/graph", "--set patience=1"],
     "faults": [*BRIEFLY, "--seeds 1", "--dataset examples/graph"],
     "attention": BRIEFLY,

@@ -4,8 +4,9 @@ import numpy as np
 
 from harness.reporting import baseline, verdicts
 from harness.reporting import markdown as md
+from harness.reporting.contrasts import contrasts
 from harness.reporting.markdown import Rows
-from harness.reporting.samples import Sample, contrasts
+from harness.reporting.samples import Sample
 from harness.reporting.verdicts import Origin, Reference, Verdict
 from harness.study.records import Study
 

@@ -33,6 +33,7 @@ def build(
 ) -> tuple[Page, dict[str, bytes]]:
     """The page, and the CSV file. Each of `layers` is [edges, heads]."""
     (source, target), names = edges, np.array(ids, object)
+    # Each is a column of `weights`: [edges, all layers' heads].
     heads = [(depth, head) for depth, layer in enumerate(layers) for head in range(layer.shape[1])]
     weights = np.hstack(layers)
     frame = pd.DataFrame(

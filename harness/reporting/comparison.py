@@ -72,13 +72,23 @@ def _data(results: Results) -> list[str]:
 def _set_up(before: Results, after: Results) -> str:
     """What differs in versions, code, recipe, data and machine."""
     a, b = _facts(before), _facts(after)
-    shared = [key for key in a | b if not key.startswith("code of") or (key in a and key in b)]
     rows: Rows = [
-        [key, a.get(key, "none"), b.get(key, "none")] for key in shared if a.get(key) != b.get(key)
+        [key, a.get(key, "none"), b.get(key, "none")] for key in a | b if a.get(key) != b.get(key)
     ]
+    old, new = _code(before), _code(after)
+    rows += [[f"code of {i}", old[i], new[i]] for i in old if i in new and old[i] != new[i]]
     if not rows:
         return "The same versions, code, recipe, data and machine."
     return md.table([["", "A", "B"], *rows], escape=False)
+
+
+def _code(results: Results) -> dict[str, str]:
+    """The digests of what computed each layer's runs."""
+    found = defaultdict(set)
+    for sample in samples(results):
+        for run in sample.runs.values():
+            found[sample.arm.impl].add(run.provenance.code)
+    return {impl: ", ".join(sorted(digests)) for impl, digests in found.items()}
 
 
 def _facts(results: Results) -> dict[str, str]:
@@ -88,9 +98,6 @@ def _facts(results: Results) -> dict[str, str]:
         facts = {"machine": f"{provenance.cpu} ({provenance.machine})", "device": device}
         for key, value in (provenance.versions | facts | {"commit": provenance.commit}).items():
             found[key].add(value)
-    for sample in samples(results):
-        for run in sample.runs.values():
-            found[f"code of {sample.arm.impl}"].add(run.provenance.code)
     for arm in results.study.arms:
         if arm.role is not Role.published:
             for key, setting in arm.recipe.settings:

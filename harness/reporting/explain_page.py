@@ -5,9 +5,10 @@ import numpy as np
 from harness.console import plural
 from harness.reporting import accuracy, baseline, metrics, plots, statistics
 from harness.reporting import markdown as md
+from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.samples import Contrast, Sample, contrasts, samples
+from harness.reporting.samples import Sample, samples
 from harness.study.enums import Role
 from harness.study.store import Results
 from harness.training.recipe import spell

@@ -3,9 +3,10 @@
 from harness.adapters.specs import FAULT_PREFIX
 from harness.reporting import baseline, metrics, seeds_plot, symptoms, verdicts
 from harness.reporting import markdown as md
+from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page, data_name
-from harness.reporting.samples import Contrast, Sample, contrasts, samples
+from harness.reporting.samples import Sample, samples
 from harness.reporting.statistics import Equivalence
 from harness.study.store import Results
 

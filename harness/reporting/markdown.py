@@ -8,6 +8,7 @@ from harness.reporting.statistics import Estimate
 
 Rows = list[list[object]]  # a table, under its header
 
+# Punctuation that can be markup, an _ at a word's edge, and what would make a link of an address.
 _MARKUP = re.compile(r"[\\`*\[\]>|$~&#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 
 

@@ -11,10 +11,9 @@ from harness.agreement.findings import Findings
 from harness.console import plural
 from harness.operators import GAT
 from harness.reporting import agreement, metrics, statistics, symptoms
-from harness.reporting import markdown as md
 from harness.reporting.statistics import Estimate, Summary
 from harness.study.enums import Role
-from harness.study.records import Arm, Run, Scores, Study, unpack
+from harness.study.records import Arm, Run, Scores, Study
 from harness.study.store import Results
 
 
@@ -179,55 +178,3 @@ def by_metric(group: Sequence[Sample]) -> dict[str, list[Sample]]:
     for sample in group:
         found.setdefault(sample.metric, []).append(sample)
     return found
-
-
-@dataclass
-class Contrast:
-    """One arm minus another, seed by seed."""
-
-    sample: Sample
-    base: Sample
-    estimate: Estimate
-    adjusted_p: float  # by Holm's method, among the contrasts made together
-
-    @property
-    def significant(self) -> bool:
-        return self.adjusted_p < statistics.ALPHA
-
-    @property
-    def cells(self) -> list[str]:
-        """The difference and its p-value."""
-        differences = self.sample.differences(self.base)
-        if not any(differences):
-            likeness = "identical" if self.identical else f"equal {metrics.NAMES[self.base.metric]}"
-            return [f"{likeness} on {plural(len(differences), 'seed')}", ""]
-        return [
-            md.difference(self.estimate),
-            md.p_value(self.adjusted_p) if len(differences) > 1 else "",
-        ]
-
-    @property
-    def identical(self) -> bool:
-        """In every prediction, not only in the score."""
-        return not self._changed.any() and not any(self.sample.differences(self.base))
-
-    @property
-    def changed_predictions(self) -> str:
-        return f"{self._changed.sum():,} of {self._changed.size:,}"
-
-    @cached_property
-    def _changed(self) -> np.ndarray:
-        ours, theirs = self.sample.shared_with(self.base).scores, self.base.scores
-        return np.concatenate(
-            [unpack(ours[seed].predictions) != unpack(theirs[seed].predictions) for seed in ours]
-        )
-
-
-def contrasts(pairs: list[tuple[Sample, Sample]]) -> list[Contrast]:
-    pairs = [(sample, base) for sample, base in pairs if sample.differences(base)]
-    estimates = [statistics.estimate(sample.differences(base), base.step) for sample, base in pairs]
-    adjusted = statistics.holm([estimate.p for estimate in estimates])
-    return [
-        Contrast(sample, base, estimate, p)
-        for (sample, base), estimate, p in zip(pairs, estimates, adjusted, strict=True)
-    ]

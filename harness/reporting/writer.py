@@ -24,6 +24,7 @@ PAGES = {
 
 def _paragraph(words: str, indent: str = "") -> str:
     """Escaped and wrapped, without letting a line start like a list."""
+    # NUL stands in for each space where a break would do that.
     glued = re.sub(r" (?=[-+=]+ |\d+[.)] )", "\0", md.text(words))
     lines = textwrap.wrap(
         glued,

@@ -4,9 +4,10 @@ from harness.console import plural
 from harness.reporting import markdown as md
 from harness.reporting import metrics, statistics, symptoms
 from harness.reporting.agreement import EXTERNAL
+from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.gates.gate import Gate, Name, Pairing
 from harness.reporting.markdown import Rows
-from harness.reporting.samples import Contrast, Sample, contrasts, distinct, samples
+from harness.reporting.samples import Sample, distinct, samples
 from harness.study.enums import Stage
 from harness.study.store import Results
 

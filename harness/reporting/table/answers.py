@@ -3,7 +3,8 @@
 from harness.console import plural
 from harness.reporting import baseline, metrics
 from harness.reporting import markdown as md
-from harness.reporting.samples import Contrast, Sample
+from harness.reporting.contrasts import Contrast
+from harness.reporting.samples import Sample
 from harness.reporting.table.ranking import Column
 
 BEST, REAL = "Which is best?", "Is the difference real?"

@@ -8,8 +8,9 @@ import numpy as np
 
 from harness.adapters.specs import is_file
 from harness.reporting import metrics, statistics
+from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.page import data_title
-from harness.reporting.samples import Contrast, Sample, contrasts, samples
+from harness.reporting.samples import Sample, samples
 from harness.reporting.trials import Tried, tried
 from harness.study.records import unpack
 from harness.study.store import Results
