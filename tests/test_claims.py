@@ -329,6 +329,11 @@ def test_a_bare_mean_gives_only_a_cautious_verdict(score, lead):
     assert REPRODUCED not in answers
 
 
+def test_a_claim_that_no_result_could_reproduce_says_so():
+    answers, _ = report(results(83 + NOISE, claim=parse_claim("83,2,3")))
+    assert "inconclusive: the figure is less certain than the margin" in answers[CLAIM]
+
+
 def test_a_recipes_figure_holds_on_a_users_data_and_in_its_metric(tmp_path):
     file = tmp_path / "mine.toml"
     file.write_text('extends = "paper"\n[published]\nown = { mean = 90.0, sd = 0.3, runs = 5 }')

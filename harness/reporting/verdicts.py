@@ -76,8 +76,12 @@ def judge(sample: Sample, reference: Reference) -> Verdict:
 
 
 def _what_would_settle(ours: Summary, theirs: Summary, margin: float) -> str:
-    needed = statistics.seeds_needed(ours, theirs, margin)
-    return f"about {needed} seeds needed" if needed else "too near the margin"
+    if needed := statistics.seeds_needed(ours, theirs, margin):
+        return f"about {needed} seeds needed"
+    exact_match = Summary(theirs.mean, sd=0, n=2)
+    if statistics.equivalence(exact_match, theirs, margin)[0] is Equivalence.INCONCLUSIVE:
+        return "the figure is less certain than the margin"
+    return "too near the margin"
 
 
 def inapplicable(sample: Sample, reference: Reference) -> str:
