@@ -185,6 +185,7 @@ class ForItsOwnMachine(Plain):
 
     def forward(self, x, adj):
         out = torch.zeros(len(x), 1, 1, device="cuda:0", dtype=torch.float32).to("cuda")
+        out = out * torch.cuda.FloatTensor([1])
         return out + self.on_adjacency(x.float().cuda(), adj.type(torch.FloatTensor))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import styles
 import torch
 from conftest import logits, settings, toy
 from styles import Plain
@@ -17,6 +18,7 @@ from harness.training.fit import fit
 from harness.training.layers import ContractLayer
 from harness.training.module_layer import ModuleLayer
 from harness.training.plain import plain_trainer
+from impls.features import SparseRows
 
 RECIPE = settings(hidden_heads=2, hidden_features=4, output_heads=2, max_epochs=4)
 NODES = np.arange(60)
@@ -56,14 +58,39 @@ def test_every_parameter_trains_and_a_seed_fixes_the_run(name):
     assert len(trained) >= 6 and not any(torch.equal(start[key], trained[key]) for key in trained)
 
 
-@pytest.mark.parametrize("name", ["DrawsFromNumpy", "GraphInConstructor"])
-def test_the_speed_tricks_change_nothing(name):
-    losses = []
+class UsesItsInputInManyWays(Plain):
+    def __init__(self, in_dim, out_dim):
+        super().__init__(in_dim, out_dim)
+        self.linear = nn.Linear(in_dim, out_dim)
+
+    def forward(self, x, edge_index):
+        weight = self.linear.weight.T
+        products = self.linear(x) + x.mm(weight) + x @ weight + (x + 1) @ weight
+        return super().forward(x, edge_index).add_(products) + (x @ weight[:, 0])[:, None]
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *(styles.DrawsFromNumpy, styles.GraphInConstructor, styles.WritesToItsArguments),
+        UsesItsInputInManyWays,
+    ],
+)
+def test_the_speed_tricks_change_nothing(layer):
+    impl, losses = Implementation.of(layer), []
     for make in plain_trainer, fast_trainer:
-        trainer = make(style(name), toy(density=0.05), RECIPE, 0, torch.float64)
+        trainer = make(impl, toy(density=0.05), RECIPE, 0, torch.float64)
         torch.manual_seed(0)
         losses.append(trainer.fit().loss)
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-12)
+
+
+def test_sparse_features_are_multiplied_as_such_where_the_class_allows(monkeypatch):
+    products, multiply = [], SparseRows.__matmul__
+    monkeypatch.setattr(SparseRows, "__matmul__", lambda *it: products.append(1) or multiply(*it))
+    trainer = fast_trainer(Implementation.of(UsesItsInputInManyWays), toy(density=0.05), RECIPE, 0)
+    logits(trainer, NODES)
+    assert len(products) == 2 * 3  # heads, and products of x itself with a matrix
 
 
 def test_it_gets_the_recipes_rates_and_its_real_modes():
@@ -100,7 +127,7 @@ class HeadsInAList(nn.Module):
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
-        ("styles:Plain(7, 4)", r"takes 7 columns, not 20.*Plain\(inputs, features, heads=heads\)"),
+        ("styles:Plain(7, 4)", r"always takes 7 columns.*Plain\(inputs, features, heads=heads\)"),
         ("styles:Plain(inputs, 5)", "gives 5 columns, not 4"),
         ("torch.nn:MultiheadAttention", "set linear_before = 1 and linear_after = 1"),
         (HeadsInAList, r"parameters\(\) lacks, so it would never be trained"),

@@ -13,7 +13,14 @@ from hypothesis import strategies as st
 from harness.adapters.implementation import Implementation
 from harness.adapters.loading import load_layer
 from harness.operators import OPERATORS
-from harness.training.fast import TRICKS, chunks, fast_trainer, receptive_fields, replay
+from harness.training.fast import (
+    TRICKS,
+    chunks,
+    fast_trainer,
+    receptive_fields,
+    replay,
+    sparse_products,
+)
 from harness.training.plain import plain_trainer
 from impls import BUILT_IN
 from impls.features import SparseRows
@@ -58,8 +65,9 @@ def test_each_trick_alone_and_all_together(name, operator):
 
 @pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.__name__)
 def test_each_trick_is_used_under_the_papers_recipe(trick):
-    impl = load_layer("fused" if trick is replay else "pyg")
-    assert trick.applies(impl, plain_trainer(impl, toy(), settings(), 0))
+    impl = load_layer({replay: "fused", sparse_products: "styles:Plain"}.get(trick, "pyg"))
+    earlier = TRICKS[: TRICKS.index(trick)]
+    assert trick.applies(impl, fast_trainer(impl, toy(), settings(), 0, tricks=earlier))
 
 
 @pytest.mark.parametrize("name", ["handwritten", "dense", "fused"])

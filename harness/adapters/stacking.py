@@ -16,6 +16,7 @@ from harness.adapters.behaviour import (
     scramble,
     seeded,
 )
+from harness.adapters.building.arguments import Argument
 from harness.adapters.building.guesses import ALL_HEADS, Guess
 from harness.adapters.calling.roles import Role
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
@@ -72,12 +73,31 @@ class Stacking:
         return notes
 
 
-@cache
-def stacking(found: ModuleClass) -> Stacking:
+def refuse_untrainable(found: ModuleClass) -> None:
+    """Whatever the recipe and the data."""
     if found.guess is None:
         raise InputError(
             f"one {found.name} cannot be every layer of a network; give its class instead"
         )
+    if found.fixed_inputs:
+        raise wrong_size(found, f"always takes {found.fixed_inputs} columns")
+    if found.unregistered:
+        raise InputError(
+            f"{found.name} uses a parameter of shape {list(found.unregistered[0])} that its "
+            "parameters() lacks, so it would never be trained; hold it in an nn.ModuleList or "
+            "nn.ParameterList, and make it in __init__"
+        )
+
+
+def wrong_size(found: ModuleClass, problem: str) -> InputError:
+    return InputError(
+        f"{found.built_as} {problem}. Each layer of the network has its own sizes, so give the "
+        f"class alone, or name them, as in {found.name}(inputs, features, heads=heads)"
+    )
+
+
+@cache
+def stacking(found: ModuleClass) -> Stacking:
     with experimenting():
         if found.averages_heads:
             joined = _switched(found, [(Role.CONCAT, "True")])
@@ -97,15 +117,15 @@ def stacking(found: ModuleClass) -> Stacking:
 
 def _switched(found: ModuleClass, switches: list[tuple[Role, str]]) -> Iterator[ModuleClass]:
     """The class with each of these in turn, where it has such an argument and still works."""
-    guess = found.guess
-    assert guess
+    if (guess := found.guess) is None:
+        return
     for role, value in switches:
         for argument in (each for each in guess.open if each.role == role):
             with suppress(InputError):
                 yield search(found.constructor, _with_either_width(guess, {argument: value}))
 
 
-def _with_either_width(guess: Guess, changes: dict) -> Iterator[Guess]:
+def _with_either_width(guess: Guess, changes: dict[Argument, str]) -> Iterator[Guess]:
     """Whether "out" is one head's width may depend on a switch."""
     for width in "features", ALL_HEADS:
         outputs = {each: width for each in guess.values if each.role == Role.OUTPUTS}

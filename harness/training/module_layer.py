@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.adapters.modules import ModuleClass, both_ways
-from harness.adapters.stacking import Stacking, stacking
+from harness.adapters.stacking import Stacking, refuse_untrainable, stacking, wrong_size
 from harness.errors import InputError
 from harness.training.architecture import BlockPlan, Shape
 from harness.training.batches import Subgraph
@@ -27,11 +27,17 @@ class ModuleLayer(nn.Module):
 
     def __init__(self, found: ModuleClass, settings: Settings, plan: BlockPlan, seed: int) -> None:
         super().__init__()
+        refuse_untrainable(found)
         self.stacking, self.shape = stacking(found), plan.shape
         self.module_class = found = self.stacking.module_class
         inputs, heads, features = plan.shape
         copies, self.heads_in_each = (1, heads) if self.stacking.has_heads else (heads, 1)
-        self._refuse_unfit()
+        if (width := found.input_width(inputs, self.heads_in_each, features)) != inputs:
+            raise InputError(
+                f"{found.name} gives as many columns as it takes, but a layer here takes {inputs} "
+                f"and gives {width}; set linear_before = 1 and linear_after = 1"
+                + ("" if self.stacking.has_heads else ", and hidden_heads = 1")
+            )
         rates = settings.negative_slope, settings.attention_dropout
         with _seeded(seed, plan.depth):
             self.parts = nn.ModuleList(
@@ -45,34 +51,9 @@ class ModuleLayer(nn.Module):
         out = torch.cat([self.module_class.call(part, x, edges) for part in self.parts], dim=1)
         _, heads, features = self.shape
         if out.shape[1] != heads * features:
-            wanted = self.heads_in_each * features
-            raise self._misfit(f"gives {out.shape[1] // len(self.parts)} columns, not {wanted}")
+            given, wanted = out.shape[1] // len(self.parts), self.heads_in_each * features
+            raise wrong_size(self.module_class, f"gives {given} columns, not {wanted}")
         return out.to(masks.dtype).view(-1, heads, features)
-
-    def _refuse_unfit(self) -> None:
-        found, (inputs, _, features) = self.module_class, self.shape
-        if found.unregistered:
-            raise InputError(
-                f"{found.name} uses a parameter of shape {list(found.unregistered[0])} that its "
-                "parameters() lacks, so it would never be trained; hold it in an nn.ModuleList or "
-                "nn.ParameterList, and make it in __init__"
-            )
-        if (width := found.input_width(inputs, self.heads_in_each, features)) == inputs:
-            return
-        if found.inputs_as_outputs:
-            raise InputError(
-                f"{found.name} gives as many columns as it takes, but a layer here takes {inputs} "
-                f"and gives {width}; set linear_before = 1 and linear_after = 1"
-                + ("" if self.stacking.has_heads else ", and hidden_heads = 1")
-            )
-        raise self._misfit(f"takes {width} columns, not {inputs}")
-
-    def _misfit(self, problem: str) -> InputError:
-        found = self.module_class
-        return InputError(
-            f"{found.built_as} {problem}. Each layer of the network has its own sizes, so give the "
-            f"class alone, or name them, as in {found.name}(inputs, features, heads=heads)"
-        )
 
     def _refuse_too_large(self, graph: Graph) -> None:
         """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""

@@ -40,7 +40,7 @@ class Role(Enum):
 
 _SIZE = r"(dim|size|feat|fts|chan|width|hid|unit|len|emb)"
 _NODES = r"^(n|(n|nb|num|number)_?(of_)?(nodes?|vert\w+)|nodes?_?(num|count|n)\w*|nodes)$"
-_GRAPH = r"adj|mask|graph$|^(g|a|mfg|blocks?|support|bias_?mat\w*|connectivity|topology)$"
+_GRAPH = r"adj|mask|graph$|^([bhs]?g|a|mfg|blocks?|support|bias_?mat\w*|connectivity|topology)$"
 _EDGES = r"^edges?(_?(ind\w+|idx|list|ids?))?$|^(indices|edge_pairs|ei)$|^n(eigh|br)\w*s$"
 
 # The first that matches counts.
@@ -95,7 +95,7 @@ def family_of(name: str) -> Family | None:
         return Family.MASK
     if "adj" in name or name == "a":
         return Family.ADJACENCY
-    return Family.DGL if re.search(r"graph|^(g|blocks?|mfg)$", name) else None
+    return Family.DGL if re.search(r"graph|^([bhs]?g|blocks?|mfg)$", name) else None
 
 
 def forms_for(name: str) -> list[GraphForm]:

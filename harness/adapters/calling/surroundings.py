@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from harness.adapters.tracebacks import load_error
 
 CPU = torch.device("cpu")
-FLOAT_TYPES = (torch.FloatTensor, torch.cuda.FloatTensor)  # type: ignore[attr-defined]
+TENSOR_TYPES = ("FloatTensor", "LongTensor", "ByteTensor", "BoolTensor")
 MASKED_FILLS = (Tensor.masked_fill, Tensor.masked_fill_, torch.masked_fill)
 GPUS = ("cuda", "mps")
 
@@ -26,12 +26,28 @@ def surroundings(
     redirection, default = Redirection(dtype, device), torch.get_default_dtype()
     torch.set_default_dtype(dtype)
     try:
-        with redirect_stdout(_nowhere()), redirection if redirect else nullcontext():
+        with ExitStack() as stack:
+            stack.enter_context(redirect_stdout(_nowhere()))
+            if redirect:
+                stack.enter_context(redirection)
+            if redirect and device == CPU:
+                stack.enter_context(_cpu_tensor_types())
             yield redirection
     except ModuleNotFoundError as error:
         raise load_error(name, error) from None
     finally:
         torch.set_default_dtype(default)
+
+
+@contextmanager
+def _cpu_tensor_types() -> Iterator[None]:
+    """`torch.cuda.FloatTensor(...)` is no torch function, so it cannot be redirected."""
+    before = {name: getattr(torch.cuda, name) for name in TENSOR_TYPES}
+    vars(torch.cuda).update({name: getattr(torch, name) for name in TENSOR_TYPES})
+    try:
+        yield
+    finally:
+        vars(torch.cuda).update(before)
 
 
 @cache
@@ -59,7 +75,7 @@ class Redirection(TorchFunctionMode):
             return args[0].to(self.device)
         if func is Tensor.float:
             return args[0].to(self.dtype)
-        if func is Tensor.type and any(kind is each for kind in FLOAT_TYPES for each in args):
+        if func is Tensor.type and any(each is torch.FloatTensor for each in args):
             self.was_needed = True
             return args[0].to(self.device, self.dtype)
         if func in MASKED_FILLS and args[1:] and args[1].dtype == torch.uint8:

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ from harness.adapters.behaviour import (
 from harness.adapters.building.construction import construct
 from harness.adapters.building.guesses import ALL_HEADS, Guess
 from harness.adapters.calling.roles import Role
-from harness.adapters.calling.surroundings import surroundings
+from harness.adapters.calling.surroundings import Redirection, surroundings
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass, both_ways
 from harness.adapters.search.trials import Trial
 from harness.adapters.tracebacks import users_line
@@ -97,13 +98,12 @@ def _drops(trial: Trial) -> bool:
 def completed(trial: Trial) -> ModuleClass:
     found = _with_input_width(trial)
     _require_any_graph(trial)
-    needs_redirection, changes_arguments = _side_effects(trial)
     return replace(
         found,
         averages_heads=_averages_heads(trial),
         runs_in_float64=_runs_in_float64(trial),
-        needs_redirection=needs_redirection,
-        changes_arguments=changes_arguments,
+        needs_redirection=_needs_redirection(trial),
+        changes_arguments=_changes_arguments(trial),
         unregistered=unregistered(trial.module, trial.run()),
     )
 
@@ -142,15 +142,32 @@ def _runs_in_float64(trial: Trial) -> bool:
     return False
 
 
-def _side_effects(trial: Trial) -> tuple[bool, bool]:
-    """Whether it needs redirection, and whether it writes to its arguments, in either mode."""
-    convention = trial.found.convention
-    x, graph = trial.x.clone(), convention.graph(PROBE)
-    tensors = [each for each in (x, graph) if isinstance(each, Tensor)]
-    versions = [tensor._version for tensor in tensors]
-    with suppress(Exception), surroundings(trial.found.name) as redirection:
-        module = construct(trial.found.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
+def _in_both_modes(trial: Trial, x: Tensor, graph: Any, redirect: bool) -> Redirection:
+    module = construct(trial.found.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
+    with surroundings(trial.found.name, redirect=redirect) as redirection:
         for training in True, False:
-            convention.apply(module.train(training), x, graph, PROBE)
-        return redirection.was_needed, versions != [tensor._version for tensor in tensors]
-    return True, True
+            trial.found.convention.apply(module.train(training), x, graph, PROBE)
+    return redirection
+
+
+def _needs_redirection(trial: Trial) -> bool:
+    with suppress(Exception):
+        for redirect in False, True:
+            x, graph = trial.x.clone(), trial.found.convention.graph(PROBE)
+            redirection = _in_both_modes(trial, x, graph, redirect)
+        return redirection.was_needed
+    return True
+
+
+def _changes_arguments(trial: Trial) -> bool:
+    """A change through `.data` raises no version, so values are compared too."""
+    given = [trial.x.clone(), trial.found.convention.graph(PROBE)]
+    tensors = [each for each in given if isinstance(each, Tensor)]
+    before = [(each._version, each.to_dense().clone()) for each in tensors]
+    with suppress(Exception):
+        _in_both_modes(trial, given[0], given[1], redirect=True)
+        return any(
+            tensor._version != version or not torch.equal(tensor.to_dense(), values)
+            for tensor, (version, values) in zip(tensors, before, strict=True)
+        )
+    return True

@@ -21,6 +21,7 @@ from harness.training.fast import (
     receptive_fields,
     replay,
     sparse_features,
+    sparse_products,
 )
 from harness.training.loop import Trainer
 from harness.training.plain import plain_trainer
@@ -34,6 +35,7 @@ class Trick(Protocol):
 
 TRICKS: list[Trick] = [
     sparse_features,
+    sparse_products,
     receptive_fields,
     numpy_products,
     chunks,
