@@ -104,7 +104,8 @@ class ModuleClass:
         graph = converted.graph
         if self.changes_arguments:
             x, graph = x.clone(), self.convention.graph(converted.edges)
-        redirect = self.needs_redirection or x.dtype != torch.float32
+        has_moved = not x.is_cpu and "device" in self.constructor.uses  # it was told the CPU
+        redirect = self.needs_redirection or has_moved or x.dtype != torch.float32
         with surroundings(self.name, x.dtype, x.device, redirect):
             returned = self.convention.apply(module, x, graph, converted.edges)
         return self.output.read(returned, len(x))

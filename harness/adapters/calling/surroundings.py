@@ -91,7 +91,8 @@ class Redirection(TorchFunctionMode):
         if place is torch.float32:
             return self.dtype
         is_named_gpu = isinstance(place, str | torch.device) and str(place).startswith(GPUS)
-        if is_named_gpu or type(place) is int:
+        is_elsewhere = isinstance(place, torch.device) and place != self.device
+        if is_named_gpu or is_elsewhere or type(place) is int:
             self.was_needed = True
             return self.device
         return place
