@@ -1,4 +1,4 @@
-"""Importing the layer that a spec names."""
+"""Loading a spec's layer: a function with its whole file, a class with what it needs."""
 
 import importlib
 import importlib.util
@@ -71,9 +71,8 @@ def load_layer(spec: str, copy: str | None = None) -> Implementation:
     elif copy and copy not in sys.path:
         sys.path.insert(0, copy)
     project = _project(where) if is_users(spec) else None
-    if project and (
-        arguments or where.endswith(".ipynb") or not project.main.is_function_or_instance(name)
-    ):
+    may_run_whole = not (arguments or where.endswith(".ipynb"))
+    if project and not (may_run_whole and project.main.is_function_or_instance(name)):
         return _from_project(project, name, arguments)
     return _implementation(_from_module(spec, where, name), arguments, spec in BUILT_IN)
 
