@@ -68,6 +68,8 @@ def _total_over_heads(powers: Tensor, group: Tensor, groups: int) -> Tensor:
 
 
 def _largest(scores: Tensor, per_head: bool) -> Tensor:
+    if not len(scores):
+        return scores.new_zeros(())
     return scores.detach().amax(0 if per_head else tuple(range(scores.dim())))
 
 

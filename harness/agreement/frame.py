@@ -47,11 +47,13 @@ class Frame:
     size: Shape | None = None  # if it has just one; smaller probes are padded with zeros
     slope: float | None = None  # likewise
     ties: Mapping[str, str] = field(default_factory=dict)  # matrices that are another one
+    query_scale: float = 1.0  # for a dot product that is not divided by sqrt(features)
     merge: Literal["concat", "mean", "sum"] = "concat"
     heads_last: bool = False  # its output's columns run over features, then heads
     activation: str = "none"
     activates_each_head: bool = False  # before they are merged
     skip: str = ""  # the field of Added that its input joins unchanged, if any
+    skip_heads_last: bool = False
 
     def fit(self, probe: Probe) -> Probe:
         """The nearest probe that such a layer can be given."""
@@ -67,7 +69,11 @@ class Frame:
         """A layer that has these conventions around the given attention."""
         if self is BARE:
             return attention
-        return self.padded(lambda x, graph, params: self.finish(attention(x, graph, params), x))
+
+        def framed(x: Tensor, graph: Graph, params: Params) -> Tensor:
+            return self.finish(attention(x, graph, self.scaled(params)), x)
+
+        return self.padded(framed)
 
     def padded(self, layer: Layer) -> Layer:
         """A layer of this frame's size as one of any smaller size. Merged heads are repeated."""
@@ -87,7 +93,8 @@ class Frame:
     def finish(self, heads: Tensor, x: Tensor, added: Added = Added()) -> Tensor:  # noqa: B008
         """From the attention's result to the output: [nodes, heads or 1, features]."""
         if self.skip:
-            added = added._replace(**{self.skip: (*getattr(added, self.skip), self.by_head(x))})
+            own = self._split(x, self.skip_heads_last)
+            added = added._replace(**{self.skip: (*getattr(added, self.skip), own)})
         terms = [heads, *added.before_activation]
         if not self.activates_each_head:
             terms = [self._merged(term) for term in terms]
@@ -97,8 +104,11 @@ class Frame:
 
     def by_head(self, columns: Tensor) -> Tensor:
         """[nodes, outputs] as [nodes, heads or 1, features]."""
+        return self._split(columns, self.heads_last)
+
+    def _split(self, columns: Tensor, heads_last: bool) -> Tensor:
         assert self.size
-        if self.heads_last:
+        if heads_last:
             return columns.unflatten(1, (self.size.features, -1)).transpose(1, 2)
         return columns.unflatten(1, (-1, self.size.features))
 
@@ -106,6 +116,11 @@ class Frame:
         if self.merge == "concat":
             return heads
         return heads.mean(1, keepdim=True) if self.merge == "mean" else heads.sum(1, keepdim=True)
+
+    def scaled(self, params: Params) -> Params:
+        if self.query_scale == 1 or params.weight_target is None:
+            return params
+        return replace(params, weight_target=params.weight_target * self.query_scale)
 
     def followed(self, params: Params) -> Params:
         tied = {name: getattr(params, other) for name, other in self.ties.items()}

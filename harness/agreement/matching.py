@@ -15,7 +15,7 @@ from harness.agreement.candidate import Candidate
 from harness.agreement.faults import FAULTS, Shows
 from harness.agreement.frame import BARE, Frame
 from harness.agreement.probes import Probe
-from harness.agreement.steps import RIGHT, Steps, group_maximum
+from harness.agreement.steps import RIGHT, Steps
 from harness.operators import Operator
 from harness.operators.operator import MATRICES, VECTORS
 from impls.contract import Graph, Layer, Params
@@ -83,10 +83,12 @@ class Behaviour:
         expected = outputs(steps, probe, frame)
         if actual is not None and near(actual, expected).all():
             return True
+        if steps.edges is RIGHT.edges and steps.shift is RIGHT.shift:
+            return False  # it loses no edge and cannot overflow, so its values are all there is
 
         bare = steps.edges_of(probe.graph, probe.params)[1].bincount(minlength=len(probe.x)) == 0
         bounds = [expected]
-        if steps.shift is not group_maximum:  # what an underflow leaves depends on the epsilon
+        if steps.shift is not RIGHT.shift:  # what an underflow leaves depends on the epsilon
             bounds = [
                 outputs(replace(steps, epsilon=e), probe, frame) for e in (0, LARGEST_EPSILON)
             ]
@@ -134,8 +136,9 @@ class Behaviour:
             and fault.needs in ("", self.mild[0].params.attention)
             and name not in excused
         ]
+        ways = None if count < MOST_AT_ONCE else 1  # or the search would take too long
         for names in combinations(possible, count):
-            for chosen in product(*(FAULTS[name].forms for name in names)):
+            for chosen in product(*(FAULTS[name].forms[:ways] for name in names)):
                 forms = known | dict(zip(names, chosen, strict=True))
                 if steps := together(forms.values()):
                     yield forms, steps
@@ -146,14 +149,15 @@ def mild_probes(operator: Operator, frame: Frame) -> list[Probe]:
     rng = np.random.default_rng(0)
     kinds = {"directed": 0.2, "undirected": 0.6, "complete": 0.35}
     return [
-        _scoring(_drawn(rng, kind, 6, slope, operator, frame), 5) for kind, slope in kinds.items()
+        _scoring(_drawn(rng, kind, 6, slope, operator, frame), 5, frame)
+        for kind, slope in kinds.items()
     ]
 
 
 def extreme_probes(operator: Operator, frame: Frame) -> list[Probe]:
     """Isolated nodes, and large scores of either sign on graphs where every pair is an edge."""
     rng = np.random.default_rng(1)
-    found = [_scoring(_drawn(rng, "isolated", 6, 0.2, operator, frame), 5)]
+    found = [_scoring(_drawn(rng, "isolated", 6, 0.2, operator, frame), 5, frame)]
     for largest in (30, 3000):
         probe = _drawn(rng, "complete", 4, 0.2, operator, frame)
         given = {name: getattr(probe.params, name) for name in (*MATRICES, *VECTORS)}
@@ -161,7 +165,7 @@ def extreme_probes(operator: Operator, frame: Frame) -> list[Probe]:
         positive = replace(probe.changed(**sizes), x=probe.x.abs())
         flipped = {name: -sizes[name] for name in operator.vectors or ["weight_target"]}
         negative = frame.fit(positive.changed(**flipped))
-        found += [_scoring(each, largest) for each in (probe, positive, negative)]
+        found += [_scoring(each, largest, frame) for each in (probe, positive, negative)]
     return found
 
 
@@ -173,13 +177,15 @@ def _drawn(
     return frame.fit(probes.for_operator(rng, probe, operator))
 
 
-def _scoring(probe: Probe, largest: float) -> Probe:
-    """The probe with its features scaled, so that its largest score is of this size."""
+def _scoring(probe: Probe, largest: float, frame: Frame) -> Probe:
+    """The probe with its largest score at this size. Large messages would saturate a tanh."""
     source, target = probe.edge_index
     z = torch.einsum("ni,ihf->nhf", probe.x, probe.params.weight)
     factor = largest / float(RIGHT.scores(probe.x, z, source, target, probe.params).abs().max())
-    power = 0.5 if probe.params.attention == "dot" else 1
-    return replace(probe, x=probes.exact(probe.x * factor**power))
+    if not probe.operator.vectors and frame.ties:
+        return replace(probe, x=probes.exact(probe.x * factor**0.5))
+    names = probe.operator.vectors or ["weight_target"]
+    return probe.changed(**{k: probes.exact(getattr(probe.params, k) * factor) for k in names})
 
 
 def _mean_of_all_nodes(x: Tensor, graph: Graph, params: Params) -> Tensor:

@@ -34,7 +34,7 @@ def describe(understanding: Understanding, dropouts: Dropouts) -> dict[str, str]
     sites = [f"{site.on} ({site.rate:g})" for site in dropouts.sites]
     sites += ["random numbers of its own"] if dropouts.draws_by_hand else []
     lines = {
-        "model": f"{reading.operator.name}, {heads}{_slope(understanding)}",
+        "model": f"{reading.operator.name}, {heads}{_constant(understanding)}",
         "weights": _weights(reading),
         "biases": "" if understanding.unplaced else ", ".join(biases) or "none",
         "activation": frame.activation,
@@ -49,9 +49,11 @@ def describe(understanding: Understanding, dropouts: Dropouts) -> dict[str, str]
     return usage(specimen.module_class) | {topic: words for topic, words in lines.items() if words}
 
 
-def _slope(understanding: Understanding) -> str:
-    """The one that it is seen to have."""
+def _constant(understanding: Understanding) -> str:
+    """The one that it is seen to have, or an unusual divisor of a dot product."""
     reading, steps = understanding.reading, understanding.steps
+    if reading.frame.query_scale != 1:
+        return f", scores divided by {reading.size.features**0.5 / reading.frame.query_scale:.3g}"
     if not (steps and reading.operator.has_leaky_relu and "att_source" in reading.places):
         return ""
     slope = -float(steps.relu(torch.tensor(-1.0), reading.frame.slope or 0))

@@ -65,7 +65,8 @@ def expected(
     given: dict = {role: torch.cat([tensors[role], row]) for role, row in rows.items()}
     given |= {role: tensors.get(role, x.new_zeros(1, 1, 1))[0].expand(size[1:]) for role in VECTORS}
     params = Params(**given, score_bias=score_bias, attention=reading.operator.attention)
-    heads = steps(torch.cat([x, x.new_ones(len(x), 1)], 1), graph, reading.frame.followed(params))
+    params = reading.frame.scaled(reading.frame.followed(params))
+    heads = steps(torch.cat([x, x.new_ones(len(x), 1)], 1), graph, params)
     return reading.frame.finish(heads, x, Added(*map(tuple, added.values())))
 
 

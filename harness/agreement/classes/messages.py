@@ -4,6 +4,7 @@ With all weights zero but one group, attention is uniform. A node with no featur
 shows the group, if it is the projection, through nothing but the merge and the activation.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -22,8 +23,9 @@ from harness.agreement.frame import ACTIVATIONS, Added, Frame
 from harness.agreement.matching import near
 from harness.training.architecture import Shape
 
+HEAD_COUNT = re.compile(r"(?i)_?(n|nb|num|number)?_?(of_)?(att\w*_)?heads?(_?num)?")
 NODES = 4
-COMPLETE = torch.cartesian_prod(torch.arange(NODES), torch.arange(NODES)).T.contiguous()
+COMPLETE = torch.cartesian_prod(torch.arange(NODES), torch.arange(NODES)).T.flip(0).contiguous()
 LOOPS = torch.arange(NODES).repeat(2, 1)
 RING = torch.stack([LOOPS[0], LOOPS[0].roll(-1)])  # 0>1 1>2 2>3 3>0
 
@@ -65,7 +67,8 @@ def _heard(specimen: Specimen, values: Values, row: Tensor) -> Tensor:
 def _sizes(specimen: Specimen, carrier: Group, width: int) -> list[tuple[Shape, bool]]:
     """With whether the heads are merged."""
     columns = carrier.size // specimen.inputs
-    stated = _stated_heads(specimen, carrier)
+    stated = _stated_heads(specimen)
+    likeliest = stated or len(carrier.members)
     sizes = [
         (Shape(specimen.inputs, h, width // h), False)
         for h in range(1, width + 1)
@@ -78,25 +81,21 @@ def _sizes(specimen: Specimen, carrier: Group, width: int) -> list[tuple[Shape, 
 
     def is_plausible(size: Shape) -> bool:
         """A softmax for each feature, or one for all heads, is a fault and not another size."""
-        if size.heads == stated:
+        if size.heads == likeliest:
             return True
-        return size.features > 1 if size.heads > 1 else width % stated != 0
+        return size.features > 1 if size.heads > 1 else not stated or width % stated != 0
 
     plausible = [each for each in sizes if is_plausible(each[0])]
-    return sorted(plausible, key=lambda each: each[0].heads != stated)
+    return sorted(plausible, key=lambda each: each[0].heads != likeliest)
 
 
-def _stated_heads(specimen: Specimen, carrier: Group) -> int:
-    """How many heads it says that it has. That only orders the search."""
+def _stated_heads(specimen: Specimen) -> int | None:
+    """How many heads it was asked for, or says that it has."""
     if "heads" in specimen.module_class.takes:
         return specimen.asked.heads
-    numbers = [
-        value
-        for part in specimen.module.modules()
-        for name, value in vars(part).items()
-        if "head" in name.lower() and "dim" not in name.lower() and type(value) is int and value > 0
-    ]
-    return numbers[0] if numbers else len(carrier.members)
+    attributes = (item for part in specimen.module.modules() for item in vars(part).items())
+    numbers = (value for name, value in attributes if HEAD_COUNT.fullmatch(name))
+    return next((number for number in numbers if type(number) is int and number > 0), None)
 
 
 @dataclass
@@ -155,8 +154,8 @@ def _with_skip(reading: Reading) -> list[Reading]:
     size, x = reading.size, reading.specimen.random_x(NODES) * 3
     actual = reading.frame.by_head(reading.specimen.run({}, x, COMPLETE))
     can_skip = size.inputs in (size.features, size.heads * size.features)
-    for skip in ["", *Added._fields] if can_skip else [""]:
-        frame = replace(reading.frame, skip=skip)
+    for skip, heads_last in product(["", *Added._fields] if can_skip else [""], [False, True]):
+        frame = replace(reading.frame, skip=skip, skip_heads_last=heads_last)
         if near(actual, frame.finish(torch.zeros(NODES, *size[1:]), x)).all():
             return [replace(reading, frame=frame)]
     return []

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import permutations, product
+from itertools import groupby, permutations, product
+from typing import Any
 
 import torch
 from scipy.optimize import minimize_scalar
@@ -11,7 +12,6 @@ from harness.agreement.classes.places import Place, places
 from harness.agreement.classes.reading import Reading
 from harness.agreement.classes.specimen import SLOPE
 from harness.agreement.classes.tensors import Group
-from harness.agreement.faults import FAULTS
 from harness.agreement.matching import MOST_AT_ONCE, Behaviour, Forms, near, outputs
 from harness.agreement.probes import exact
 from harness.agreement.steps import RIGHT
@@ -19,7 +19,7 @@ from harness.operators import GAT, OPERATORS
 from harness.operators.operator import MATRICES, VECTORS
 
 TORCHS_SLOPE = 0.01
-SEARCHED_DEEPLY = 4  # of the nearest readings, for more than one fault
+SEARCHED_DEEPLY = 2  # of the nearest readings, for the most faults at once
 
 
 @dataclass
@@ -41,7 +41,9 @@ class Scoring:
         return cls(reading, behaviour)
 
 
-def best_scoring(messages: list[Reading], free: list[Group], is_global: bool) -> Scoring | None:
+def best_scoring(
+    messages: list[Reading], free: list[Group], is_global: bool, most_faults: int
+) -> Scoring | None:
     """The reading that explains it with the fewest faults, or else the nearest that is possible."""
     tried = []
     for reading in (each for message in messages for each in _readings(message, free, is_global)):
@@ -49,18 +51,30 @@ def best_scoring(messages: list[Reading], free: list[Group], is_global: bool) ->
         if scoring.behaviour.is_like(RIGHT):
             return replace(scoring, forms={})
 
-    possible = [scoring for scoring in tried if _features_line_up(scoring)]
-    if not free:  # nothing scores the edges
-        possible += [
-            Scoring.of(replace(each, frame=replace(each.frame, slope=SLOPE))) for each in messages
-        ]
+    def left_out(scoring: Scoring) -> int:
+        placed = {place.group for place in scoring.reading.places.values()}
+        return sum(group.name not in placed and not group.may_be_zero for group in free)
+
+    possible: list[Scoring] = []
+    for _, scorings in groupby(sorted(tried, key=left_out), left_out):
+        if possible := [scoring for scoring in scorings if _features_line_up(scoring)]:
+            break
     possible.sort(key=lambda scoring: scoring.behaviour.distance())
-    sloped = [other for scoring in possible for other in (scoring, *_other_slopes(scoring))]
-    for count in range(MOST_AT_ONCE + 1):
-        for scoring in sloped if count < MOST_AT_ONCE else possible[:SEARCHED_DEEPLY]:
-            if (forms := scoring.behaviour.explained_by(count)) is not None:
+    if not free:  # it may be that nothing scores the edges
+        possible[:0] = [Scoring.of(_framed(each, slope=SLOPE)) for each in messages]
+
+    varied = possible + [each for scoring in possible for each in _other_constants(scoring)]
+    for count in range(most_faults + 1):
+        for scoring in varied if count < MOST_AT_ONCE else possible[:SEARCHED_DEEPLY]:
+            forms = scoring.behaviour.explained_by(count)
+            # Any layer has no attention while the weights that do score are left at zero.
+            if forms is not None and not (free and "no-attention" in forms):
                 return replace(scoring, forms=forms)
-    return possible[0] if possible else None
+    return min(possible, key=lambda scoring: scoring.behaviour.distance(), default=None)
+
+
+def _framed(reading: Reading, **changes: Any) -> Reading:
+    return replace(reading, frame=replace(reading.frame, **changes))
 
 
 def _readings(message: Reading, free: list[Group], is_global: bool) -> Iterator[Reading]:
@@ -134,8 +148,6 @@ def _features_line_up(scoring: Scoring) -> bool:
     """
     reading, behaviour = scoring.reading, scoring.behaviour
     probe = behaviour.mild[0]
-    if behaviour.gives(FAULTS["no-attention"].forms[0], probe):
-        return False  # the weights that do score are elsewhere, and so were left at zero
     heads, features = torch.meshgrid(*map(torch.arange, reading.size[1:]), indexing="ij")
     is_shared = any("h" not in place.order for place in reading.places.values())
     kept = (features + (0 if is_shared else heads)) % 3 != 1
@@ -156,12 +168,21 @@ def _features_line_up(scoring: Scoring) -> bool:
     return any(matter) if is_halved else all(matter)
 
 
-def _other_slopes(scoring: Scoring) -> Iterator[Scoring]:
+def _other_constants(scoring: Scoring) -> list[Scoring]:
+    """The same reading with another slope or, for a dot product, another usual divisor."""
+    reading, (inputs, heads, features) = scoring.reading, scoring.reading.size
+    if reading.operator.has_leaky_relu:
+        return [Scoring.of(_framed(reading, slope=slope)) for slope in _other_slopes(scoring)]
+    widths = sorted({1, inputs, heads * features} - {features})
+    return [Scoring.of(_framed(reading, query_scale=(features / each) ** 0.5)) for each in widths]
+
+
+def _other_slopes(scoring: Scoring) -> list[float]:
     """The numbers that the module holds, and the slope that fits it best."""
     reading, behaviour = scoring.reading, scoring.behaviour
     probe, actual = behaviour.mild[0], behaviour.on(behaviour.mild[0])
-    if actual is None or not reading.operator.has_leaky_relu:
-        return
+    if actual is None:
+        return []
 
     def error(slope: float) -> float:
         expected = outputs(RIGHT, probe, replace(reading.frame, slope=float(slope)))
@@ -180,6 +201,4 @@ def _other_slopes(scoring: Scoring) -> Iterator[Scoring]:
     slopes = [slope for slope in slopes if TORCHS_SLOPE < slope < 0.99]
     if str(TORCHS_SLOPE) in reading.specimen.module_class.constructor.arguments:
         slopes.append(TORCHS_SLOPE)
-    for slope in dict.fromkeys(slopes):
-        if slope != SLOPE:
-            yield Scoring.of(replace(reading, frame=replace(reading.frame, slope=slope)))
+    return sorted(set(slopes) - {SLOPE})

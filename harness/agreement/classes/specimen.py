@@ -57,6 +57,8 @@ class Specimen:
         """[nodes, outputs]"""
         self.before_call()
         dropper = dropper or (None if training else self.in_eval)
+        if training and not dropper:
+            x = x.clone()  # its dropout may work in place
         with layers_work():
             if self._place != (x.dtype, x.device):
                 self._place = x.dtype, x.device

@@ -42,6 +42,12 @@ class Group:
     def size(self) -> int:
         return len(self.members) * self.members[0].original.numel()
 
+    @property
+    def may_be_zero(self) -> bool:
+        """It is the bias of a library's layer, or starts at zero."""
+        weight = self.members[0]
+        return weight.slots[0].key == "bias" or not weight.original.any()
+
     def swap_in(self, values: Tensor) -> None:
         for member, part in zip(self.members, values.chunk(len(self.members)), strict=True):
             tensor = part.view(member.original.shape)

@@ -122,6 +122,8 @@ def _leftover(understanding: Understanding, dropouts: Dropouts) -> str:
             return f"it has a {kind.value} bias"
     if frame.activation != "none":
         return f"it ends in {frame.activation}"
+    if frame.query_scale != 1:
+        return "it does not divide its scores by sqrt(features)"
     if frame.merge != "concat":
         return "it merges its heads"
     if other := [site.on for site in dropouts.sites if site.on != "attention"]:

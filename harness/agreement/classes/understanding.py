@@ -12,7 +12,7 @@ from harness.agreement.classes.reading import Reading
 from harness.agreement.classes.scoring import Scoring, best_scoring
 from harness.agreement.classes.specimen import NotUnderstood, Specimen
 from harness.agreement.classes.tensors import Group
-from harness.agreement.matching import near, together
+from harness.agreement.matching import MOST_AT_ONCE, near, together
 from harness.agreement.steps import Steps
 from impls.contract import Graph
 
@@ -44,7 +44,7 @@ def understand(specimen: Specimen) -> Understanding:
         # It differs, unless that comes of a weight which was not understood, and so left at zero.
         placed = {place.group for place in reading.places.values()}
         if odd := [
-            group.name for group in free if group.name not in placed and not _is_bias(group)
+            group.name for group in free if group.name not in placed and not group.may_be_zero
         ]:
             raise NotUnderstood(f"what {odd[0]} does was not found")
         return Understanding(reading, None, [], unused, [n for n in used if n not in placed])
@@ -79,12 +79,6 @@ def _acts_alone(specimen: Specimen, name: str) -> bool:
     return _differ(specimen.run(values, x.abs(), COMPLETE), specimen.run({}, x.abs(), COMPLETE))
 
 
-def _is_bias(group: Group) -> bool:
-    """By torch's own naming, or since it starts at zero: either way, zero is a fair value."""
-    weight = group.members[0]
-    return weight.slots[0].key == "bias" or not weight.original.any()
-
-
 def _carrier(specimen: Specimen, used: list[str]) -> Group:
     """The projection. If a square matrix comes before or after it, that is held at the identity."""
     found = carriers(specimen, used)
@@ -108,7 +102,8 @@ def _scoring(specimen: Specimen, carrier: Group, free: list[Group]) -> Scoring:
     nearest, has_messages = None, False
     for messages in message_readings(specimen, carrier):
         has_messages |= bool(messages)
-        scoring = best_scoring(messages, free, is_global)
+        # Once a likelier number of heads is possible, another needs a plain explanation.
+        scoring = best_scoring(messages, free, is_global, 1 if nearest else MOST_AT_ONCE)
         if scoring and scoring.forms is not None:
             return scoring
         nearest = nearest or scoring

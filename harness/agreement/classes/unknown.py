@@ -50,6 +50,10 @@ def _flaws(specimen: Specimen) -> Iterator[tuple[str, Step | None]]:
     if not near(renumbered, output[order]).all():
         yield "its output depends on how the nodes are numbered", None
 
+    alike = specimen.run(values, x[:1].repeat(PROBE.nodes, 1), PROBE.index)
+    if not near(alike, alike[:1]).all():
+        yield "where all nodes have the same features, their outputs differ", Step.SOFTMAX
+
     alone = specimen.run(
         values, torch.cat([x[:1], specimen.random_x(PROBE.nodes - 1)]), PROBE.index
     )
