@@ -2,9 +2,7 @@
 
 With z = W x, edge e from j to i has alpha[e] = softmax_i(LeakyReLU(t[i] + s[j])), where
 t = att_target . z and s = att_source . z, and out[i] = sum_e dropped[e] z[j].
-`dropped` is alpha times the dropout mask, `keep`. Arrays per edge are [edges, heads].
-
-Where heads have eight features, eight heads fill one wide vector: those heads are `packed`.
+`dropped` is alpha times the mask `keep`, or else alpha itself. Arrays per edge are [edges, heads].
 """
 
 from typing import Any
@@ -12,29 +10,30 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from impls.kernels.heads import Packing, load_per_head, packing, store_per_head
 from impls.kernels.jit import inlined, kernel
-from impls.kernels.simd import NARROW, WIDE, at, exp, if_above, load, repeat, store, totals, zeros
+from impls.kernels.simd import NARROW, WIDE, at, exp, if_above, load, store, totals, zeros
 from impls.kernels.sparse import fetch_ahead, multiply_block
 
 
 @inlined
-def dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int) -> None:
+def dots(a: ndarray, i: int, b: ndarray, j: int, out: ndarray, k: int, packed: Packing) -> None:
     """out[k, h] = a[i, h] . b[j, h]"""
     heads, features = a.shape[-2:]
-    i, j = i * heads * features, j * heads * features
-    packed = heads - heads % NARROW if features == NARROW else 0
-    for h in range(0, packed, NARROW):
-        product = load(a, i + h * NARROW, WIDE, WIDE) * load(b, j + h * NARROW, WIDE, WIDE)
-        store(out, k * heads + h, NARROW, totals(product))
-    for h in range(packed, heads):
-        part, end = zeros(a, NARROW), (h + 1) * features
+    i, j, k = i * heads * features, j * heads * features, k * heads
+    for v in range(packed.vectors):
+        terms = load(a, i + v * WIDE, WIDE, WIDE) * load(b, j + v * WIDE, WIDE, WIDE)
+        store_per_head(out, k + v * packed.each, features, terms)
+    for h in range(packed.heads, heads):
+        first, end = h * features, (h + 1) * features
         if features <= NARROW:  # a loop that runs once would cost more than its body
-            f = end - features
-            part = load(a, i + f, features, NARROW) * load(b, j + f, features, NARROW)
+            part = load(a, i + first, features, NARROW) * load(b, j + first, features, NARROW)
+            store(out, k + h, 1, totals(part, 1))
         else:
-            for f in range(end - features, end, NARROW):
-                part = part + load(a, i + f, end - f, NARROW) * load(b, j + f, end - f, NARROW)
-        out[np.uint64(k), np.uint64(h)] = totals(part)
+            terms = zeros(a, WIDE)
+            for f in range(first, end, WIDE):
+                terms = terms + load(a, i + f, end - f, WIDE) * load(b, j + f, end - f, WIDE)
+            store(out, k + h, 1, totals(terms, 1))
 
 
 @inlined
@@ -44,8 +43,9 @@ def leaky_relu(x: Any, slope: float) -> Any:
 
 @kernel
 def score_nodes(bounds: ndarray, block: int, z: ndarray, att: ndarray, scores: ndarray) -> None:
+    packed = packing(*att.shape)
     for n in range(bounds[block], bounds[block + 1]):
-        dots(z, n, att, 0, scores, n)
+        dots(z, n, att, 0, scores, n, packed)
 
 
 @kernel
@@ -61,7 +61,7 @@ def attend(
     keep: ndarray,  # empty for no dropout
     values: ndarray,
     alpha: ndarray,
-    dropped: ndarray,  # alpha * keep
+    dropped: ndarray,  # without dropout, the same array as alpha
     out: ndarray,
 ) -> None:
     """Scores, softmax, dropout and aggregation for one block of targets, while it is in cache."""
@@ -130,10 +130,10 @@ def normalise_and_sum(
                     alpha, e * heads + h, count, load(dropped, e * heads + h, count, NARROW) * scale
                 )
 
-    for k in range(first, last, WIDE):
-        count = min(last - k, WIDE)
-        weights = load(alpha, k, count, WIDE)
-        store(dropped, k, count, weights * load(keep, k, count, WIDE) if len(keep) else weights)
+    if len(keep):
+        for k in range(first, last, WIDE):
+            count = min(last - k, WIDE)
+            store(dropped, k, count, load(alpha, k, count, WIDE) * load(keep, k, count, WIDE))
     multiply_block(bounds, block, starts, sources, slots, dropped, values, out)
 
 
@@ -158,14 +158,14 @@ def edge_gradients(
     """
     if gat is not None:
         t, s, slope, d_t = gat
-    heads = alpha.shape[1]
+    heads, packed = alpha.shape[1], packing(*values.shape[1:])
     targets = range(bounds[block], bounds[block + 1])
     for i in targets:
         for e in range(at(starts, i), at(starts, i + 1)):
             fetch_ahead(values, sources, e)
             if gat is not None:
                 fetch_ahead(s, sources, e)
-            dots(d_out, i, values, at(sources, e), d_raw, e)
+            dots(d_out, i, values, at(sources, e), d_raw, e, packed)
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
@@ -230,17 +230,25 @@ def node_gradients(
     heads, features = att.shape
     size = heads * features
     nodes = range(bounds[block], bounds[block + 1])
-    packed = heads - heads % NARROW if features == NARROW else 0
-    for h in range(0, packed, NARROW):
-        vectors, d_vectors = load(att, h * NARROW, WIDE, WIDE), zeros(att, WIDE)
+    packed = packing(heads, features)
+    for v in range(packed.vectors):
+        h, f = v * packed.each, v * WIDE
+        vectors, d_vectors = load(att, f, WIDE, WIDE), zeros(att, WIDE)
         for n in nodes:
-            k = n * size + h * NARROW
-            d_each = repeat(load(d_scores, n * heads + h, NARROW, NARROW))
+            k, d_each = n * size + f, load_per_head(d_scores, n * heads + h, features)
             d_vectors = d_vectors + d_each * load(z, k, WIDE, WIDE)
             store(d_z, k, WIDE, load(d_z, k, WIDE, WIDE) + d_each * vectors)
-        store(d_att, block * size + h * NARROW, WIDE, d_vectors)
-    for h in range(packed, heads):
-        for f in range(h * features, (h + 1) * features, NARROW):
+        store(d_att, block * size + f, WIDE, d_vectors)
+    for h in range(packed.heads, heads):
+        for f in range(h * features, h * features + packed.wide, WIDE):
+            count = (h + 1) * features - f
+            vectors, d_vectors = load(att, f, count, WIDE), zeros(att, WIDE)
+            for n in nodes:
+                k, d_score = n * size + f, at(d_scores, n * heads + h)
+                d_vectors = d_vectors + d_score * load(z, k, count, WIDE)
+                store(d_z, k, count, load(d_z, k, count, WIDE) + d_score * vectors)
+            store(d_att, block * size + f, count, d_vectors)
+        for f in range(h * features + packed.wide, (h + 1) * features, NARROW):
             count = (h + 1) * features - f
             vector, d_vector = load(att, f, count, NARROW), zeros(att, NARROW)
             for n in nodes:

@@ -25,8 +25,18 @@ def _arrays(tensors: Sequence[Tensor | None]) -> list[Any]:
     return [None if tensor is None else array(tensor) for tensor in tensors]
 
 
+def edge_arrays(z: ndarray, edges: int, keep: Tensor | None) -> tuple[ndarray, ndarray, ndarray]:
+    """The kernels' `keep`, and room for `alpha` and `dropped`."""
+    alpha = empty(z, edges, z.shape[1])
+    if keep is None:
+        return alpha[:0], alpha, alpha
+    return array(keep), alpha, empty(z, *alpha.shape)
+
+
 def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[Tensor | None]]:
-    z, z_target, att_source, att_target, score_bias, keep, value_keep = _arrays(inputs)
+    z, z_target, att_source, att_target, score_bias, _, value_keep = _arrays(
+        inputs._replace(keep=None)
+    )
     z_target = z if z_target is None else z_target
     rows, (targets, sources) = layout.pattern.by_row, layout.pattern.shape
 
@@ -34,9 +44,8 @@ def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[
     if value_keep is not None:
         values = empty(z, *z.shape)
         call(np.multiply, z, value_keep, values)
-    alpha, dropped = empty(z, 2, len(rows.slots), z.shape[1])
+    mask, alpha, dropped = edge_arrays(z, len(rows.slots), inputs.keep)
     out = empty(z, targets, *z.shape[1:])
-    mask = alpha[:0] if keep is None else keep
     if att_target is None:
         t = s = None
         scoring = z_target, z, att_source, slope

@@ -11,7 +11,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from impls.kernels.attention import dots, edge_gradients, normalise_and_sum, subtract_largest
+from impls.kernels.cpu import edge_arrays
 from impls.kernels.edges import Edges
+from impls.kernels.heads import packing
 from impls.kernels.inputs import FLOATS
 from impls.kernels.jit import array, empty, kernel, over_blocks
 from impls.kernels.simd import at
@@ -40,8 +42,8 @@ class _Attend(torch.autograd.Function):
         *tensors, keep, ctx.pattern = arguments
         query, key, value = map(array, tensors)
         rows = ctx.pattern.by_row
-        alpha, dropped = empty(value, 2, len(rows.slots), value.shape[1])
-        out, mask = empty(value, *query.shape), alpha[:0] if keep is None else array(keep)
+        mask, alpha, dropped = edge_arrays(value, len(rows.slots), keep)
+        out = empty(value, *query.shape)
         over_blocks(_attend, *rows, query, key, mask, value, alpha, dropped, out)
         attention = torch.from_numpy(alpha)
         ctx.save_for_backward(*tensors, attention, torch.from_numpy(dropped))
@@ -77,9 +79,10 @@ def _attend(
     dropped: ndarray,
     out: ndarray,
 ) -> None:
+    packed = packing(*key.shape[1:])
     for i in range(bounds[block], bounds[block + 1]):
         for e in range(at(starts, i), at(starts, i + 1)):
             fetch_ahead(key, sources, e)
-            dots(query, i, key, at(sources, e), alpha, e)
+            dots(query, i, key, at(sources, e), alpha, e, packed)
         subtract_largest(alpha, at(starts, i), at(starts, i + 1), dropped)
     normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, dropped, out)

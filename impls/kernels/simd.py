@@ -14,7 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-NARROW, WIDE = 8, 64
+NARROW, WIDE = 8, 64  # lanes
+REGISTER = 16  # the most that one holds
 _I32 = ir.IntType(32)
 
 
@@ -175,30 +176,33 @@ def if_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _lanewise(build, a, b, then, otherwise)
 
 
-@intrinsic
-def repeat(_: Any, simd: Any) -> Any:
-    """Each lane NARROW times over: one value per head becomes one per feature."""
-    wider = Vector(simd.dtype, simd.width * NARROW)
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, simd: Any, width: Any) -> Any:
+    """Each lane so many times over that they fill `width` lanes."""
+    wider = Vector(simd.dtype, width.literal_value)
+    picks = [lane * simd.width // wider.width for lane in range(wider.width)]
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _shuffle(builder, values[0], [lane // NARROW for lane in range(wider.width)])
+        return _shuffle(builder, values[0], picks)
 
-    return wider(simd), emit
+    return wider(simd, width), emit
 
 
-@intrinsic
-def totals(_: Any, simd: Any) -> Any:
-    """The sum of each NARROW lanes in a row; a scalar if that is all of them."""
-    groups = simd.width // NARROW
+@intrinsic(prefer_literal=True)
+def totals(_: Any, simd: Any, width: Any) -> Any:
+    """The lanes in `width` equal runs, and the sum of each run."""
+    runs = width.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
-        while (count := vector.type.count) > groups:
-            even, odd = (_shuffle(builder, vector, list(range(i, count, 2))) for i in (0, 1))
-            vector = builder.fadd(even, odd)
-        return vector if groups > 1 else builder.extract_element(vector, _I32(0))
+        while (count := vector.type.count) > runs:
+            # Whole registers are added first where a run spans several, which needs no shuffle.
+            step = REGISTER if count // runs > REGISTER else 1
+            halves = ([k for k in range(count) if k // step % 2 == half] for half in (0, 1))
+            vector = builder.fadd(*(_shuffle(builder, vector, half) for half in halves))
+        return vector
 
-    return (Vector(simd.dtype, groups) if groups > 1 else simd.dtype)(simd), emit
+    return Vector(simd.dtype, runs)(simd, width), emit
 
 
 def _exponential(simd: Vector, minus: float) -> Any:

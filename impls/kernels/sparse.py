@@ -7,8 +7,9 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from impls.kernels.heads import load_per_head, packing
 from impls.kernels.jit import empty, inlined, kernel, over_blocks
-from impls.kernels.simd import NARROW, WIDE, at, load, prefetch, repeat, store, zeros
+from impls.kernels.simd import NARROW, WIDE, at, load, prefetch, store, zeros
 
 BLOCK_ENTRIES = 1 << 14  # worth handing to a thread, yet small enough to stay in its cache
 CACHED_BYTES, AHEAD = 1 << 20, 16  # rows of a larger array are fetched this many entries early
@@ -86,29 +87,27 @@ def multiply_block(
 ) -> None:
     heads, features = dense.shape[1:]
     size = heads * features
-    # Three ways to fill the lanes: eight heads of eight features, or 64 or 8 features of one head.
-    packed = heads - heads % NARROW if features == NARROW else 0
-    wide = features if features % WIDE > 2 * NARROW else features - features % WIDE
+    packed = packing(heads, features)
     for row in range(bounds[block], bounds[block + 1]):
         entries = range(at(starts, row), at(starts, row + 1))
         if dense.size * dense.itemsize > CACHED_BYTES:
             for e in entries:
                 fetch_ahead(dense, columns, e)
                 fetch_ahead(values, slots, e)
-        for h in range(0, packed, NARROW):
-            sums = zeros(dense, WIDE)
+        for v in range(packed.vectors):
+            h, f, sums = v * packed.each, v * WIDE, zeros(dense, WIDE)
             for e in entries:
-                weights = repeat(load(values, at(slots, e) * heads + h, NARROW, NARROW))
-                sums = sums + weights * load(dense, at(columns, e) * size + h * NARROW, WIDE, WIDE)
-            store(out, row * size + h * NARROW, WIDE, sums)
-        for h in range(packed, heads):
-            for f in range(h * features, h * features + wide, WIDE):
+                weights = load_per_head(values, at(slots, e) * heads + h, features)
+                sums = sums + weights * load(dense, at(columns, e) * size + f, WIDE, WIDE)
+            store(out, row * size + f, WIDE, sums)
+        for h in range(packed.heads, heads):
+            for f in range(h * features, h * features + packed.wide, WIDE):
                 count, sums = (h + 1) * features - f, zeros(dense, WIDE)
                 for e in entries:
                     weight = at(values, at(slots, e) * heads + h)
                     sums = sums + weight * load(dense, at(columns, e) * size + f, count, WIDE)
                 store(out, row * size + f, count, sums)
-            for f in range(h * features + wide, (h + 1) * features, NARROW):
+            for f in range(h * features + packed.wide, (h + 1) * features, NARROW):
                 count, part = (h + 1) * features - f, zeros(dense, NARROW)
                 for e in entries:
                     weight = at(values, at(slots, e) * heads + h)
