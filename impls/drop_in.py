@@ -13,9 +13,12 @@ from torch.nn.functional import dropout
 from torch_geometric import nn as pyg
 from torch_geometric.nn.aggr import SumAggregation
 
+from impls import linear
 from impls.kernels.edges import cached_edges, kernels_for
 from impls.kernels.inputs import FLOATS, Inputs
 from impls.kernels.operator import attend, attend_op
+
+Attention = tuple[Tensor, Tensor] | None  # if it is asked for: the edges, and their weights
 
 # The steps that the kernels replace. A user's hook or override on any of them must still run.
 _STEPS = ("propagate", "message", "aggregate", "update", "edge_updater", "edge_update")
@@ -24,7 +27,6 @@ _HOOKS = [
     for step in ("propagate", "message", "aggregate", "edge_update")
     for when in ("pre_hooks", "hooks")
 ]
-_MODULE_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 
 
 class GATConv(pyg.GATConv):
@@ -46,13 +48,20 @@ class GATConv(pyg.GATConv):
         covered = _covers(self, source, target, edge_index, edge_attr, return_attention_weights)
         if not covered or (size is not None and tuple(size) != (len(source), len(target))):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
-        residual = None if self.res is None else self.res(target)
+        residual = None if self.res is None else linear.apply(self.res, target)
+        if target is source and _has_narrow_input(self, source):
+            out, attention = _sum_then_project(self, source, edge_index, return_attention_weights)
+            return _finish(self, out, residual, attention)
+        ends: tuple[Tensor, Tensor | None]
         if self.lin is None:
-            ends = self.lin_src(source), self.lin_dst(target)
+            ends = linear.apply(self.lin_src, source), linear.apply(self.lin_dst, target)
+        elif target is source:
+            ends = linear.apply(self.lin, source), None
         else:
-            ends = self.lin(source), None if target is source else self.lin(target)
+            ends = linear.apply(self.lin, source), linear.apply(self.lin, target)
         vectors = self.att_src, self.att_dst
-        return _attend(self, *ends, *vectors, edge_index, residual, return_attention_weights)
+        out, attention = _attend(self, *ends, *vectors, edge_index, return_attention_weights)
+        return _finish(self, out, residual, attention)
 
 
 class GATv2Conv(pyg.GATv2Conv):
@@ -70,10 +79,14 @@ class GATv2Conv(pyg.GATv2Conv):
         source, target = (x, x) if isinstance(x, Tensor) else x
         if not _covers(self, source, target, edge_index, edge_attr, return_attention_weights):
             return super().forward(x, edge_index, edge_attr, return_attention_weights)
-        residual = None if self.res is None else self.res(target)
+        residual = None if self.res is None else linear.apply(self.res, target)
         shared = self.share_weights and isinstance(x, Tensor)
-        ends = self.lin_l(source), None if shared else self.lin_r(target)
-        return _attend(self, *ends, self.att, None, edge_index, residual, return_attention_weights)
+        ends = (
+            linear.apply(self.lin_l, source),
+            None if shared else linear.apply(self.lin_r, target),
+        )
+        out, attention = _attend(self, *ends, self.att, None, edge_index, return_attention_weights)
+        return _finish(self, out, residual, attention)
 
 
 def _covers(
@@ -118,9 +131,29 @@ def _is_unchanged(conv: Any) -> bool:
     if any(settings[hooks] for hooks in _HOOKS) or any(step in settings for step in _STEPS):
         return False
     summing = conv.aggr_module
-    if type(summing) is not SumAggregation or any(getattr(summing, h) for h in _MODULE_HOOKS):
+    if type(summing) is not SumAggregation or any(getattr(summing, h) for h in linear.MODULE_HOOKS):
         return False
     return conv.flow == "source_to_target" and not conv.explain
+
+
+def _has_narrow_input(conv: Any, x: Tensor) -> bool:
+    return (
+        2 * x.shape[1] <= conv.out_channels
+        and linear.is_replaceable(conv.lin, x)
+        and conv.lin.bias is None
+    )
+
+
+def _sum_then_project(
+    conv: Any, x: Tensor, edge_index: Tensor, wants_attention: bool | None
+) -> tuple[Tensor, Attention]:
+    """Less passes along each edge, as sum(alpha W x) = W sum(alpha x) and a . W x = (a W) . x."""
+    weight = conv.lin.weight.view(conv.heads, conv.out_channels, -1)
+    source, target = (a.transpose(0, 1) @ weight for a in (conv.att_src, conv.att_dst))
+    copies = x.repeat(1, conv.heads)
+    sums, attention = _attend(conv, copies, None, source, target, edge_index, wants_attention)
+    out = linear.in_groups(sums.flatten(1), conv.lin.weight, groups=conv.heads)
+    return out.view(len(x), conv.heads, -1), attention
 
 
 def _attend(
@@ -130,11 +163,10 @@ def _attend(
     att_source: Tensor,
     att_target: Tensor | None,
     edge_index: Tensor,
-    residual: Tensor | None,
     wants_attention: bool | None,
-) -> Any:
-    """The rest of `forward`, from the projected ends. A target of None is the source itself."""
-    shape = conv.heads, conv.out_channels
+) -> tuple[Tensor, Attention]:
+    """[targets, heads, features], from the projected ends. A target of None is the source."""
+    shape = conv.heads, att_source.shape[-1]
     source, att_source = source.view(-1, *shape), att_source.view(shape)
     target = None if target is None else target.view(-1, *shape)
     att_target = None if att_target is None else att_target.view(shape)
@@ -146,22 +178,24 @@ def _attend(
         keep = _draw_mask(conv, source, edge_index.shape[1] + targets)  # enough for all self-loops
         target = source if target is None else target
         out = attend_op(source, target, att_source, att_target, edge_index, loops, slope, keep)
-        attention = None
-    else:
-        edges = cached_edges(edge_index, targets, sources, loops)
-        keep = _draw_mask(conv, source, edges.index.shape[1])
-        inputs = Inputs(source, target, att_source, att_target, keep=keep)
-        out, attention = attend(inputs, edges, slope, bool(wants_attention))
+        return out, None
+    edges = cached_edges(edge_index, targets, sources, loops)
+    keep = _draw_mask(conv, source, edges.index.shape[1])
+    inputs = Inputs(source, target, att_source, att_target, keep=keep)
+    out, attention = attend(inputs, edges, slope, bool(wants_attention))
+    if attention is None:
+        return out, None
+    index = edges.index.clone() if loops else edge_index  # ours must not be edited
+    return out, (index, attention if keep is None else attention * keep)
 
+
+def _finish(conv: Any, out: Tensor, residual: Tensor | None, attention: Attention) -> Any:
     out = out.flatten(1) if conv.concat else out.mean(1)
     if residual is not None:
         out = out + residual
     if conv.bias is not None:
         out = out + conv.bias
-    if attention is None:
-        return out
-    index = edges.index.clone() if loops else edge_index  # ours must not be edited
-    return out, (index, attention if keep is None else attention * keep)
+    return out if attention is None else (out, attention)
 
 
 def _draw_mask(conv: Any, like: Tensor, edges: int) -> Tensor | None:

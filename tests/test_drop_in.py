@@ -14,6 +14,7 @@ from torch_geometric import nn as pyg
 from torch_geometric.explain.algorithm.utils import set_masks
 
 from gat_bench import nn
+from impls import linear
 from impls.kernels.edges import cached_edges
 from impls.kernels.operator import attend_op
 
@@ -47,7 +48,8 @@ def results(conv, x, edge_index, **options):
     out = conv(x, edge_index, **options)
     found = [out[0], *out[1]] if isinstance(out, tuple) else [out]
     loss = sum(part.sin().sum() for part in found if part.requires_grad)
-    learned = [*(x if isinstance(x, tuple) else [x]), *conv.parameters()]
+    inputs = x if isinstance(x, tuple) else [x]
+    learned = [*(each for each in inputs if each.requires_grad), *conv.parameters()]
     return [*found, *torch.autograd.grad(loss, learned, materialize_grads=True)]
 
 
@@ -99,6 +101,19 @@ def test_hubs_at_both_ends(kind, device, kernels_only):
     edge_index[0, :2000], edge_index[1, -2000:] = 7, 11
     ours, theirs = twins(kind, device)
     assert_same(results(ours, x, edge_index), results(theirs, x, edge_index))
+
+
+@pytest.mark.parametrize("way", ["convolution", "narrow", "sparse", "hooked"])
+def test_each_way_to_project(way, kind, device, kernels_only, monkeypatch):
+    monkeypatch.setattr(linear, "LARGE", 0)
+    monkeypatch.setattr(linear, "SPARSE_BELOW", 0.9)
+    convs = twins(kind, device, features=12 if way == "narrow" else 3, residual=True, dropout=0.3)
+    x, edge_index = graph(device)
+    if way == "sparse":
+        x = x.detach().relu()
+    for conv in convs if way == "hooked" else []:
+        conv.res.register_forward_hook(lambda _, inputs, out: 2 * out)
+    assert_same(*(results(c, x, edge_index, return_attention_weights=True) for c in convs))
 
 
 def test_lazy_sizes_and_copies(kind, device, kernels_only):
