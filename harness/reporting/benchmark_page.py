@@ -37,7 +37,8 @@ def page(results: Results) -> Page:
         sizes = blanks | {impl: md.megabytes(m.peak_bytes) for impl, m in found.items()}
         shares = [_memory_ratio(found.get(impl), found.get("pyg"), "{:.0%}") for impl in ours]
         times.append([title, *(seconds.get(impl, "") for impl in impls)])
-        memory.append([title, *(sizes.get(impl, "") for impl in impls), *shares])
+        if any(m.peak_bytes is not None for m in session):
+            memory.append([title, *(sizes.get(impl, "") for impl in impls), *shares])
 
         if peers := [m for impl, m in found.items() if impl not in OURS]:
             peer = min(peers, key=timing.typical)
@@ -59,6 +60,7 @@ def page(results: Results) -> Page:
         "hardware": hardware,
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],
         "leads": leads,
+        "whole_model": any(m.graph and m.graph.kind == "ppi" for m in measurements),
         "times": times if layers else [],
         "memory": memory,
         "growth": _growth(series),
@@ -69,6 +71,10 @@ def page(results: Results) -> Page:
 
 
 def _case(graph: Synthetic) -> str:
+    if graph.kind == "cora":
+        return "on Cora's dense features"
+    if graph.kind == "ppi":
+        return "for a step of the PPI model"
     if graph.fresh:
         return "with a new graph on each call"
     if graph.attention == "v2":

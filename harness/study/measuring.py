@@ -27,9 +27,9 @@ def measure(plan: Plan, shared: jobs.Shared, most_workers: int) -> Outcome:
         Pool(1, shared, plan.threads, fresh=True) as fresh,
     ):
         # A process's size shows one case only. A GPU's allocator keeps a count of its own.
-        failure = measuring.measure_memory(
-            fresh if plan.device == "cpu" else pool
-        ) or measuring.time(pool)
+        for_memory = fresh if plan.device == "cpu" else pool
+        failure = measuring.measure_memory(for_memory) if plan.threads == 1 else None
+        failure = failure or measuring.time(pool)
     outcome = failure or Outcome(value=list(measuring.found.values()))
     outcome.loaded = measuring.loaded
     return outcome

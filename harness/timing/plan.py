@@ -26,7 +26,8 @@ class Case(NamedTuple):
 class Synthetic(BaseModel, frozen=True):
     """A generated graph, for timing a layer alone."""
 
-    kind: Literal["uniform", "power-law"]
+    # "cora" is Cora itself, for a first layer. "ppi" has a PPI graph's size, for that whole model.
+    kind: Literal["uniform", "power-law", "cora", "ppi"]
     edges: int
     heads: int = 8
     features: int = 8
@@ -36,7 +37,8 @@ class Synthetic(BaseModel, frozen=True):
     @property
     def is_the_papers(self) -> bool:
         """Whether the layer is the paper's first, on a graph that stays the same."""
-        return self == Synthetic(kind=self.kind, edges=self.edges)
+        plain = Synthetic(kind=self.kind, edges=self.edges)
+        return self == plain and self.kind in ("uniform", "power-law")
 
 
 class Plan(BaseModel):

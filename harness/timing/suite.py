@@ -6,6 +6,7 @@ from impls import BUILT_IN
 
 SIZES = (10_000, 100_000, 1_000_000, 5_000_000)
 FRESH_SIZES = (200, 10_000, 1_000_000)
+CORA, PPI = Synthetic(kind="cora", edges=13_264), Synthetic(kind="ppi", edges=63_000, fresh=True)
 SHAPES = ((8, 8), (1, 64), (4, 32), (16, 4), (4, 256))  # heads and features
 
 
@@ -20,34 +21,42 @@ def suite(
         cases = [Case(layer, "layer") for layer in _layers(graph, device)]
         return training.model_copy(update={"cases": cases, "graph": graph, "threads": threads})
 
-    plans = {_title(graph): session(graph) for graph in _graphs(device) if graph.edges <= max_edges}
-    graph = Synthetic(kind="power-law", edges=1_000_000)
-    if device == "cpu" and cores > 1 and graph.edges <= max_edges:
-        plans[f"{_title(graph)}, {cores} threads"] = session(graph, cores)
+    graphs = [graph for graph in _graphs(device) if graph.edges <= max_edges]
+    plans = {_title(graph): session(graph) for graph in graphs}
+    if device == "cpu" and cores > 1:
+        shared = (graph for graph in graphs if graph.kind != "power-law")
+        plans |= {f"{_title(graph)}, {cores} threads": session(graph, cores) for graph in shared}
     return {"training": training} | plans
 
 
 def _graphs(device: str) -> list[Synthetic]:
-    graphs = [Synthetic(kind=kind, edges=n) for kind in ("uniform", "power-law") for n in SIZES]
+    graphs = [Synthetic(kind="uniform", edges=n) for n in SIZES]
+    graphs += [Synthetic(kind="power-law", edges=n) for n in SIZES[:-1]]
     edges = 100_000 if device == "cpu" else 1_000_000  # fewer would not keep a GPU busy
     graphs += [
         Synthetic(kind="uniform", edges=edges, heads=heads, features=features, attention=attention)
         for attention in ("masked", "v2")
         for heads, features in SHAPES
     ]
-    return graphs + [Synthetic(kind="uniform", edges=n, fresh=True) for n in FRESH_SIZES]
+    return (
+        graphs + [Synthetic(kind="uniform", edges=n, fresh=True) for n in FRESH_SIZES] + [CORA, PPI]
+    )
 
 
 def _layers(graph: Synthetic, device: str) -> list[str]:
     if graph.fresh:
         return [DROP_IN, "pyg"]
     layers = ["fused", DROP_IN, "pyg", COMPILED, "dgl"]
-    if device == "cpu" and graph.is_the_papers:  # never the fastest, so shown for one shape only
+    if device == "cpu" and graph.is_the_papers and graph.edges <= SIZES[1]:  # never the fastest
         layers += ["handwritten", DENSE_PEER]
     return layers
 
 
 def _title(graph: Synthetic) -> str:
+    if graph == CORA:
+        return "the first layer on Cora's dense features"
+    if graph == PPI:
+        return "a step of the PPI model"
     parts = [graph.kind, f"{graph.edges:,} edges"]
     if (graph.heads, graph.features) != SHAPES[0]:
         parts.append(f"{graph.heads} × {graph.features}")

@@ -81,15 +81,22 @@ def _check_size(spec: str, nodes: int, shape: Shape, attention: str) -> None:
 
 def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
     """The first layer, forward and backward, without dropout."""
-    if plan.graph:
-        shape = Shape(graphs.INPUTS, plan.graph.heads, plan.graph.features)
-        _check_size(spec, plan.graph.edges // graphs.EDGES_PER_NODE, shape, plan.graph.attention)
-        arrays = generated(plan.graph)
-    else:
-        shape = graph_shapes(plan.settings, dataset.features.shape[1], dataset.num_classes)[0]
-        _check_size(spec, dataset.num_nodes, shape, plan.settings.attention)
-        arrays = _dense(dataset).features, dataset.edges_with_loops
+    is_generated = plan.graph is not None and plan.graph.kind != "cora"
+    arrays = (
+        generated(plan.graph)
+        if is_generated
+        else (_dense(dataset).features, dataset.edges_with_loops)
+    )
     x, edge_index = (torch.as_tensor(array, device=plan.device) for array in arrays)
+    if plan.graph and plan.graph.kind == "ppi":
+        from harness.timing.peers import ppi_step
+
+        return ppi_step(spec, x, edge_index)
+    if plan.graph:
+        shape = Shape(x.shape[1], plan.graph.heads, plan.graph.features)
+    else:
+        shape = graph_shapes(plan.settings, x.shape[1], dataset.num_classes)[0]
+    _check_size(spec, len(x), shape, (plan.graph or plan.settings).attention)
 
     if plan.graph and spec in MODULES:
         from harness.timing.peers import module_layer
@@ -97,7 +104,7 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
         forward, learned = module_layer(spec, plan.graph, x, edge_index)
     else:
         forward, learned = _one_layer(plan, spec, x, edge_index, shape)
-    if plan.graph:  # as a hidden layer; a data set's features need no gradient
+    if is_generated:  # as a hidden layer; a data set's features need no gradient
         learned.append(x.requires_grad_())
     direction = x.new_ones(len(x) * shape.heads * shape.features)
 
