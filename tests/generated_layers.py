@@ -30,6 +30,7 @@ CONVENTIONS = {
 # At most one of each can be planted: they change the same line, or one hides the other.
 EXCLUSIVE = [
     {"no-leaky-relu", "default-slope"},
+    {"no-leaky-relu", "one-vector"},
     {"no-maximum", "global-maximum", "clipped-scores", "halved-scores"},
     {"softmax-by-source", "softmax-over-all-pairs"},
     {"softmax-over-all-pairs", "global-maximum"},

@@ -1,5 +1,6 @@
 """A class is judged as its author wrote it: conventions pass, and every fault is named."""
 
+import inspect
 import json
 import os
 import random
@@ -7,7 +8,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT, settings, toy
+from conftest import EXAMPLE_GRAPH, ROOT, settings, toy
 from generated_layers import Style, layer_class, random_style
 from torch import nn
 from torch.nn import functional
@@ -251,3 +252,22 @@ def test_a_class_that_maps_trains_as_the_oracle_does(style):
 def test_lockstep_never_freezes_or_overrides_a_part_of_a_class(style, changes, obstacle):
     found = Implementation.of(layer_class(style)).module_class
     assert obstacle in mapping(found).obstacle(settings(**changes))
+
+
+def test_a_report_says_how_each_class_trains(shell):
+    (shell.folder / "mine.py").write_text(
+        "import torch\nfrom torch import nn\nfrom torch.nn import functional\n"
+        + "".join(map(inspect.getsource, [Dense, WithTemperature]))
+    )
+    layers = [
+        "fused",
+        f"{ROOT}/examples/attention_layer.py:GraphAttention",
+        "mine.py:WithTemperature",
+    ]
+    options = ["--seeds=1", "--set=max_epochs=5", "--only=accuracy", "--only=agreement", "--name=a"]
+    shell("run", "--dataset", EXAMPLE_GRAPH, *options, *(f"--impl={layer}" for layer in layers))
+    report = " ".join(shell.report("a").split())
+    assert "GraphAttention trains in lockstep" in report
+    assert shell.results("a")[0][1:] == shell.results("a")[1][1:]
+    assert "WithTemperature trains its own parameters" in report
+    assert "Agreement of mine.py:WithTemperature: WithTemperature could not be judged" in report

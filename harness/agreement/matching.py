@@ -179,7 +179,7 @@ def _drawn(
 
 def _scoring(probe: Probe, largest: float, frame: Frame) -> Probe:
     """The probe with its largest score at this size. Large messages would saturate a tanh."""
-    source, target = probe.edge_index
+    source, target = torch.ones(len(probe.x), len(probe.x)).nonzero().T  # a dense layer sees all
     z = torch.einsum("ni,ihf->nhf", probe.x, probe.params.weight)
     factor = largest / float(RIGHT.scores(probe.x, z, source, target, probe.params).abs().max())
     if not probe.operator.vectors and frame.ties:

@@ -7,6 +7,7 @@ from pydantic import Field, computed_field
 from harness.agreement.findings import Findings, Verdict
 from harness.agreement.wording import check_report
 from harness.errors import InputError
+from harness.operators import GAT
 
 
 class Result(Findings):
@@ -18,7 +19,8 @@ class Result(Findings):
     def of(cls, impl: str, findings: Findings) -> Self:
         if findings.unjudged:
             raise InputError(findings.unjudged)
-        return cls(impl=impl, **dict(findings))
+        model = findings.model or GAT.name  # as it was taken to be, if it hung or crashed
+        return cls(impl=impl, **dict(findings) | {"model": model})
 
     @classmethod
     def of_file(cls, file: str, layers: list["Result"], refusals: dict[str, str]) -> "Result":

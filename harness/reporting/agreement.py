@@ -27,18 +27,30 @@ def collect(results: Results) -> dict[str, Findings]:
 def aborted(results: Results) -> dict[str, str]:
     """By label, why a check that began gave no result."""
     records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
-    causes = {}
-    for label, record in records.items():
-        if record and record.status in EXTERNAL:
-            causes[label] = f"{record.status}: {record.detail}"
-        elif record and record.findings and record.findings.unjudged:
-            causes[label] = record.findings.unjudged
-    return causes
+    return {
+        label: f"{record.status}: {record.detail}"
+        for label, record in records.items()
+        if record and record.status in EXTERNAL
+    }
+
+
+def unjudged(results: Results) -> dict[str, str]:
+    """By label, why a class got no verdict. Checking it again would not help."""
+    records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
+    return {
+        label: record.findings.unjudged
+        for label, record in records.items()
+        if record and record.findings and record.findings.unjudged
+    }
 
 
 def unchecked(results: Results) -> list[str]:
     """The labels that were to be checked, and were not."""
-    due = arms(results) if "agreement" in results.study.stages else aborted(results)
+    due = (
+        arms(results)
+        if "agreement" in results.study.stages
+        else aborted(results) | unjudged(results)
+    )
     checked = collect(results)
     return [label for label in due if label not in checked]
 

@@ -106,9 +106,9 @@ def not_run(results: Results) -> list[str]:
     for sample in group if Stage.accuracy in study.stages else []:
         if sample.arm.key and (lacking := study.seeds - len(sample.runs)):
             found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
-    aborted = agreement.aborted(results)
+    aborted, unjudged = agreement.aborted(results), agreement.unjudged(results)
     found += [
-        f"Agreement of {label}: the command was stopped."
+        f"Agreement of {label}: {unjudged.get(label, 'the command was stopped.')}"
         for label in agreement.unchecked(results)
         if label not in aborted
     ]

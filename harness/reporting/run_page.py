@@ -78,6 +78,7 @@ def page(results: Results) -> Page:
     parts = {
         "failed": {label: explanation(f) for label, f in checked.items() if not f.passed},
         "sections": sections,
+        "has_own_parameters": any(arm.training and not arm.in_lockstep for arm in study.arms),
         "splits_vary": metrics.splits_vary(study.data),
         "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
         "agreement": agreement.table(checked, unchecked) if checked or unchecked else [],

@@ -97,7 +97,8 @@ class Backlog:
 
     def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:
         impl, settings = self._impl(arm), arm.recipe.settings
-        if {"sparse_features", "target_rows"} & self.planner.inspections[impl].value.supports:
+        inspection = self.planner.inspections[impl].value
+        if {"sparse_features", "target_rows"} & inspection.supports:
             return
         if (
             seconds := Call(jobs.pace, impl, (settings,), arm.dataset)
@@ -108,11 +109,12 @@ class Backlog:
             epochs = settings.max_epochs
             if settings.stop_on != "never":
                 epochs = min(epochs, TYPICAL_EPOCHS)
+            who = "a function in the contract" if inspection.mapping else "it"
             say(
                 f"{arm.impl} takes {seconds:.2g} s an epoch: an estimated "
                 f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}. "
-                "To be faster, it can opt in to the shortcuts sparse_features and target_rows: "
-                "see docs/checking.md."
+                f"To be faster, {who} can opt in to the shortcuts sparse_features and "
+                "target_rows: see docs/checking.md."
             )
 
 

@@ -82,11 +82,9 @@ class Planner:
             space=dict(group.space),
             not_run=self._obstacle(impl, group),
         )
-        if (
-            not arm.not_run
-            and not group.method
-            and (mapping := self.inspections[impl].value.mapping)
-        ):
+        # Studies that compare recipes or methods must train a class the same way throughout.
+        may_lock = self.spec.identity.kind == "run" and not arm.not_run
+        if may_lock and (mapping := self.inspections[impl].value.mapping):
             arm.in_lockstep = not mapping.obstacle(group.recipe.settings)
             arm.training = mapping.words(group.recipe.settings)
         if group.checked and not arm.not_run:

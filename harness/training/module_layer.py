@@ -56,18 +56,22 @@ class ModuleLayer(nn.Module):
         return out.to(masks.dtype).view(-1, heads, features)
 
     def _refuse_too_large(self, graph: Graph) -> None:
-        """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""
-        if graph.num_nodes <= ALWAYS_FITS:
-            return
         shape = self.shape._replace(heads=self.heads_in_each)
-        per_pair = 2 * len(self.parts) * _bytes_kept_per_pair(self.module_class, shape)
-        needed = (per_pair + 5 * self.module_class.is_dense) * graph.num_nodes**2
-        if needed > (free := _free_memory(graph.edge_index.device)):
-            raise InputError(
-                f"{self.module_class.name} works on all pairs of nodes, and needs about "
-                f"{needed / 2**30:,.0f} GiB for {graph.num_nodes:,} nodes; {free / 2**30:,.0f} GiB "
-                "are free. Use a smaller graph or fewer heads"
-            )
+        refuse_too_large(self.module_class, shape, len(self.parts), graph)
+
+
+def refuse_too_large(found: ModuleClass, shape: Shape, copies: int, graph: Graph) -> None:
+    """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""
+    if graph.num_nodes <= ALWAYS_FITS:
+        return
+    per_pair = 2 * copies * _bytes_kept_per_pair(found, shape)
+    needed = (per_pair + 5 * found.is_dense) * graph.num_nodes**2
+    if needed > (free := _free_memory(graph.edge_index.device)):
+        raise InputError(
+            f"{found.name} works on all pairs of nodes, and needs about "
+            f"{needed / 2**30:,.0f} GiB for {graph.num_nodes:,} nodes; {free / 2**30:,.0f} GiB "
+            "are free. Use a smaller graph or fewer heads"
+        )
 
 
 @cache

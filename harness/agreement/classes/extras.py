@@ -111,7 +111,7 @@ def find_extras(reading: Reading, steps: Steps, probe: Probe, used: list[str]) -
                 filter(None, (explain([first, *first.siblings]) for first in firsts)), None
             )
         if found is None:
-            raise NotUnderstood(f"what {name} does was not found")
+            raise NotUnderstood(f"the role of its weight {name} was not found")
         extras += found
     return extras
 

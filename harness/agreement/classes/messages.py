@@ -6,26 +6,24 @@ shows the group, if it is the projection, through nothing but the merge and the 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from itertools import product
-from math import exp
 
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from harness.agreement.blame import LayerError
-from harness.agreement.classes.places import MOST_PARTS, Place, places
+from harness.agreement.classes.hearing import COMPLETE, NODES, Heard, hear
+from harness.agreement.classes.places import MOST_PARTS, places
 from harness.agreement.classes.reading import Reading
 from harness.agreement.classes.specimen import Specimen, Values
 from harness.agreement.classes.tensors import Group
-from harness.agreement.frame import ACTIVATIONS, Added, Frame
+from harness.agreement.frame import Added, Frame
 from harness.agreement.matching import near
 from harness.training.architecture import Shape
 
 HEAD_COUNT = re.compile(r"(?i)_?(n|nb|num|number)?_?(of_)?(att\w*_)?heads?(_?num)?")
-NODES = 4
-COMPLETE = torch.cartesian_prod(torch.arange(NODES), torch.arange(NODES)).T.flip(0).contiguous()
 LOOPS = torch.arange(NODES).repeat(2, 1)
 RING = torch.stack([LOOPS[0], LOOPS[0].roll(-1)])  # 0>1 1>2 2>3 3>0
 
@@ -35,33 +33,39 @@ def carriers(specimen: Specimen, names: list[str]) -> list[Group]:
     found = []
     for name in names:
         values, x = {name: specimen.random(name)[name].abs()}, specimen.random_x(1).abs()
-        if not near(_heard(specimen, values, x), _heard(specimen, values, x * 0)).all():
+        if not near(hear(specimen, values, x), hear(specimen, values, x * 0)).all():
             found.append(specimen.groups[name])
     return found
 
 
 def message_readings(specimen: Specimen, carrier: Group) -> Iterator[list[Reading]]:
     """For each number of heads, likeliest first: the readings that fit, with no scores yet."""
-    heard = _Heard.of(specimen, carrier, signed=False), _Heard.of(specimen, carrier, signed=True)
-    for size, is_merged in _sizes(specimen, carrier, heard[0].outputs.shape[1]):
-        orders = [False, True] if 1 not in size[1:] and not is_merged else [False]
-        found = []
-        for heads_last, place in product(orders, places(carrier, "ihf", size)):
-            frame = Frame(size, merge="mean" if is_merged else "concat", heads_last=heads_last)
-            for is_reshaped in [False] if size.heads == 1 else [False, True]:
-                if heard[0].rises_with(frame, place, is_reshaped) and (
-                    finished := heard[1].finishing(frame, place, is_reshaped)
-                ):
-                    reading = Reading(specimen, finished, {"weight": place})
-                    found += [_with_edges(each, is_reshaped) for each in _with_skip(reading)]
-                    break
-        yield found
+    samples = [_samples(specimen, carrier, COMPLETE)]
+    with suppress(LayerError):  # it is complete for a module that always adds self-loops
+        samples.append(_samples(specimen, carrier, COMPLETE[:, COMPLETE[0] != COMPLETE[1]]))
+    for size, is_merged in _sizes(specimen, carrier, samples[0][0].outputs.shape[1]):
+        found = (list(_fitting(specimen, carrier, size, is_merged, *heard)) for heard in samples)
+        yield next(filter(None, found), [])
 
 
-def _heard(specimen: Specimen, values: Values, row: Tensor) -> Tensor:
-    """The output of a node with no features, whose neighbours all have these."""
-    x = torch.cat([row * 0, row.expand(NODES - 1, -1)])
-    return specimen.run(values, x, COMPLETE)[0]
+def _samples(specimen: Specimen, carrier: Group, edges: Tensor) -> tuple[Heard, Heard]:
+    positive, signed = (Heard.of(specimen, carrier, edges, signs) for signs in (False, True))
+    return positive, signed
+
+
+def _fitting(
+    specimen: Specimen, carrier: Group, size: Shape, is_merged: bool, positive: Heard, signed: Heard
+) -> Iterator[Reading]:
+    orders = [False, True] if 1 not in size[1:] and not is_merged else [False]
+    for heads_last, place in product(orders, places(carrier, "ihf", size)):
+        frame = Frame(size, merge="mean" if is_merged else "concat", heads_last=heads_last)
+        for is_reshaped in [False] if size.heads == 1 else [False, True]:
+            if not positive.rises_with(frame, place, is_reshaped):
+                continue
+            if finished := signed.finishing(frame, place, is_reshaped):
+                for reading in _with_skip(Reading(specimen, finished, {"weight": place})):
+                    yield _with_edges(reading, is_reshaped)
+                break
 
 
 def _sizes(specimen: Specimen, carrier: Group, width: int) -> list[tuple[Shape, bool]]:
@@ -96,57 +100,6 @@ def _stated_heads(specimen: Specimen) -> int | None:
     attributes = (item for part in specimen.module.modules() for item in vars(part).items())
     numbers = (value for name, value in attributes if HEAD_COUNT.fullmatch(name))
     return next((number for number in numbers if type(number) is int and number > 0), None)
-
-
-@dataclass
-class _Heard:
-    values: Values
-    rows: Tensor  # [samples, inputs]
-    outputs: Tensor  # [samples, outputs]
-
-    @classmethod
-    def of(cls, specimen: Specimen, carrier: Group, signed: bool) -> "_Heard":
-        values, rows = specimen.random(carrier.name), specimen.random_x(6)
-        if signed:
-            rows = 4 * torch.cat([rows, -rows])
-        else:  # few inputs, or all columns would have much the same sum
-            values = {carrier.name: values[carrier.name].abs()}
-            rows = (rows == rows.amax(1, keepdim=True)) * 0.5
-        return cls(values, rows, torch.stack([_heard(specimen, values, row[None]) for row in rows]))
-
-    def rises_with(self, frame: Frame, place: Place, is_reshaped: bool) -> bool:
-        """Whether its outputs are in the order of this projection's, as under any activation."""
-        order = frame.finish(self._mean(frame, place, is_reshaped), self.rows).flatten(1).argsort()
-        outputs = frame.by_head(self.outputs).flatten(1).gather(1, order)
-        return bool((outputs.diff() >= -1e-5).all())
-
-    def finishing(self, frame: Frame, place: Place, is_reshaped: bool) -> Frame | None:
-        """The merge and activation that give its outputs, from the mean or a multiple of it."""
-        mean, actual = self._mean(frame, place, is_reshaped), frame.by_head(self.outputs)
-        frames = [replace(frame, activation=name) for name in ACTIVATIONS]
-        if frame.merge != "concat":
-            frames += [replace(each, activates_each_head=True) for each in frames]
-            frames += [replace(each, merge="sum") for each in frames]
-
-        def best_factor(finish: Frame) -> float:
-            def error(log: float) -> float:
-                return float((finish.finish(mean * exp(log), self.rows) - actual).square().sum())
-
-            return exp(minimize_scalar(error, bounds=(-4, 3), method="bounded").x)
-
-        for factor in (lambda _: 1.0, best_factor):
-            for each in frames:
-                if near(actual, each.finish(mean * factor(each), self.rows)).all():
-                    return each
-        return None
-
-    def _mean(self, frame: Frame, place: Place, is_reshaped: bool) -> Tensor:
-        assert frame.size
-        weight = place.read(self.values, frame.size)
-        mean = torch.einsum("si,ihf->shf", self.rows, weight) * (NODES - 1) / NODES
-        if is_reshaped:  # the first node then gets the first rows of [heads, nodes, features]
-            return mean[:, torch.arange(frame.size.heads) // NODES]
-        return mean
 
 
 def _with_skip(reading: Reading) -> list[Reading]:

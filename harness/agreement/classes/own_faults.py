@@ -86,7 +86,7 @@ def _reads_its_graph(specimen: Specimen) -> bool:
     name = specimen.module_class.convention.graph_name
     code = getattr(inspect.unwrap(specimen.module.forward), "__code__", None)
     if not name or code is None:
-        return False
+        return specimen.module_class.has_graph
     loaded = [step.argval for step in dis.get_instructions(code) if "LOAD_" in step.opname]
     return any(name in (each if isinstance(each, tuple) else [each]) for each in loaded)
 

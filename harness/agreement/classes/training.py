@@ -21,6 +21,7 @@ from harness.agreement.matching import Behaviour
 from harness.agreement.probes import AXES
 from harness.errors import InputError
 from harness.training.architecture import Shape
+from harness.training.module_layer import refuse_too_large
 from impls.contract import Graph, Params
 
 TRIED_SIZES = [Shape(9, 8, 8), Shape(64, 1, 7), Shape(8, 1, 8), Shape(16, 2, 8)]
@@ -33,11 +34,16 @@ class InLockstep:
 
     understanding: Understanding
     _built: dict[tuple[Shape, float], Dropouts | None] = field(default_factory=dict)
+    _fits: set[tuple[Shape, int]] = field(default_factory=set)  # in memory, with so many nodes
 
     def __call__(self, x: Tensor, graph: Graph, params: Params) -> Tensor:
         size = Shape(*params.weight.shape)
         if not (module := self.module(size, params.negative_slope)):
             raise InputError(f"with {size.heads} heads of {size.features}, it is another layer")
+        if (size, graph.num_nodes) not in self._fits:
+            found, own = module.reading.specimen.module_class, module.reading.size
+            refuse_too_large(found, own, size.heads // own.heads, graph)
+            self._fits.add((size, graph.num_nodes))
         if module.reading.size == size:
             return module.run(x, graph, params)
         return torch.cat([module.run(x, graph, _of_head(params, h)) for h in range(size.heads)], 1)

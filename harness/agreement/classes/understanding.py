@@ -7,7 +7,8 @@ from torch import Tensor
 
 from harness.adapters.modules import PROBE
 from harness.agreement.classes.extras import Extra, expected, find_extras
-from harness.agreement.classes.messages import COMPLETE, NODES, carriers, message_readings
+from harness.agreement.classes.hearing import COMPLETE, NODES
+from harness.agreement.classes.messages import carriers, message_readings
 from harness.agreement.classes.reading import Reading
 from harness.agreement.classes.scoring import Scoring, best_scoring
 from harness.agreement.classes.specimen import NotUnderstood, Specimen
@@ -46,7 +47,7 @@ def understand(specimen: Specimen) -> Understanding:
         if odd := [
             group.name for group in free if group.name not in placed and not group.may_be_zero
         ]:
-            raise NotUnderstood(f"what {odd[0]} does was not found")
+            raise NotUnderstood(f"the role of its weight {odd[0]} was not found")
         return Understanding(reading, None, [], unused, [n for n in used if n not in placed])
 
     steps = together(scoring.forms.values())
