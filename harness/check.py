@@ -13,6 +13,7 @@ from harness.adapters.listing import layers_in
 from harness.adapters.loading import load_layer
 from harness.adapters.specs import check_spec, is_file
 from harness.errors import HarnessError, InputError, describe
+from harness.operators import GAT
 
 if TYPE_CHECKING:
     from harness.agreement.findings import Findings
@@ -121,7 +122,11 @@ def _findings(spec: str, seed: int, timeout: float, device: str) -> "Findings":
         outcome = attempt(jobs.agree, spec, None, seed)
         findings = outcome.value or Findings(problem=outcome.detail)
         # If it gives values at all, and as a job of its own: here a right layer may crash.
-        if is_function and any(rung.cases for rung in findings.rungs):
+        if (
+            is_function
+            and findings.model == GAT.name
+            and any(rung.cases for rung in findings.rungs)
+        ):
             habits = pool.submit(jobs.conventions, spec).result()
             findings.conventions = habits.value or {"Inputs outside the contract": habits.detail}
     return findings

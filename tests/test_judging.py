@@ -135,7 +135,7 @@ class Global(Dense):
 class WithOutputMatrix(Dense):
     def __init__(self, in_features, out_features):
         super().__init__(in_features, out_features)
-        self.out = nn.Linear(out_features, out_features)
+        self.out = nn.Sequential(nn.Linear(out_features, out_features), nn.PReLU())
 
     def forward(self, x, adj):
         return self.out(super().forward(x, adj))

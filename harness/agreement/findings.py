@@ -69,7 +69,7 @@ class Findings(BaseModel):
 
     @property
     def passed(self) -> bool:
-        return not self.problem and not self.failures
+        return not (self.problem or self.unjudged or self.failures)
 
     @property
     def diagnoses(self) -> list[Diagnosis]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -18,15 +17,19 @@ from harness.agreement.findings import Findings, Rung
 from harness.agreement.frame import BARE, Frame
 from harness.agreement.models import model_of
 from harness.agreement.probes import Probe
-from harness.data.dataset import Dataset, assemble
+from harness.agreement.suites import (
+    SMALL_ENOUGH_FOR_N_SQUARED,
+    dataset_probe,
+    short_recipe,
+    suite_for,
+    toy_dataset,
+)
+from harness.data.dataset import Dataset
 from harness.errors import HarnessError
 from harness.operators import GAT, OPERATORS, Operator
-from harness.operators.operator import Reach
-from harness.training.recipe import load_recipe
 from harness.training.settings import Settings
 
 RATES = (0.6, 0.25)
-SMALL_ENOUGH_FOR_N_SQUARED = 300
 
 
 @harness_work()
@@ -54,7 +57,7 @@ def climb(
     graph = lockstep.manageable(dataset, settings.operator) if dataset else toy_dataset(rng)
     suite = [probe for each in operators for probe in suite_for(rng, impl, each, device, frame)]
     if dataset:
-        suite.append(_dataset_probe(graph, settings.operator))
+        suite.append(dataset_probe(graph, settings.operator))
 
     with seeded(seed, device):
         ladder = Ladder(impl, operators, rng, device, frame)
@@ -74,37 +77,6 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
         torch.manual_seed(seed)
         yield
-
-
-def short_recipe(operator: Operator) -> Settings:
-    return load_recipe(operator.recipe, changes=["max_epochs=20"]).settings
-
-
-def suite_for(
-    rng: np.random.Generator, impl: Implementation, operator: Operator, device: str, frame: Frame
-) -> Iterator[Probe]:
-    supports = impl.supports if device == "cpu" else impl.supports - {"sparse_features"}
-    if operator.reach == Reach.WHOLE_GRAPH:
-        supports -= {"target_rows"}
-    for probe in [*probes.small(rng), *probes.awkward(rng), *probes.declared(rng, supports)]:
-        may_be_quadratic = operator.is_quadratic or frame.size is not None
-        if not may_be_quadratic or len(probe.x) <= SMALL_ENOUGH_FOR_N_SQUARED:
-            fitted = frame.fit(probes.for_operator(rng, probe, operator))
-            yield frame.fit(probes.off_kink(rng, fitted))
-
-
-@lru_cache(maxsize=4)
-def _dataset_probe(dataset: Dataset, operator: Operator) -> Probe:
-    rng, x = np.random.default_rng(0), dataset.with_dense_features().features
-    x = x / (np.abs(x).max() or 1)
-    x[~x.any(1), 0] = 1  # a featureless node would score exactly zero, on the LeakyReLU's kink
-    probe = probes.on_graph(rng, dataset.name, x, dataset.edges_with_loops, 8, 8)
-    return probes.off_kink(rng, probes.for_operator(rng, probe, operator))
-
-
-def toy_dataset(rng: np.random.Generator, inputs: int = 6, classes: int = 3) -> Dataset:
-    x, edges = rng.normal(size=(40, inputs)), rng.integers(40, size=(2, 120))
-    return assemble("a random graph", x, edges, np.arange(40) % classes, directed=True)
 
 
 class Ladder:

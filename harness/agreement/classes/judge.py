@@ -18,8 +18,9 @@ from harness.agreement.classes.train_mode import train_mode_flaws
 from harness.agreement.classes.understanding import Understanding, understand
 from harness.agreement.classes.unknown import judge_unknown
 from harness.agreement.findings import Findings
-from harness.agreement.ladder import Ladder, seeded, short_recipe, suite_for, toy_dataset
+from harness.agreement.ladder import Ladder, seeded
 from harness.agreement.probes import Probe
+from harness.agreement.suites import short_recipe, suite_for, toy_dataset
 
 MASKED_PROBES = 8
 

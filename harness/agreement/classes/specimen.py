@@ -41,6 +41,7 @@ class Specimen:
         self.module = module_class.build(*size, slope, rate)
         self.inputs = module_class.input_width(*size)
         self.groups = groups_of(self.module)
+        self.module.requires_grad_(False)  # gradients go to the values that are swapped in
         self.held: Values = {}  # groups that stay as they are here
         self.norms: list[str] = []  # the kinds that are bypassed
         self.in_eval: Dropper | None = None  # for a module whose dropout ignores eval()
