@@ -108,7 +108,8 @@ def _locate(reading: Reading, graph: Graph, like: Tensor) -> dict[int, Entries]:
         source: Tensor | int = 1, head: Tensor | int = 1, target: Tensor | int = 1
     ) -> list[Tensor]:
         x, weight = like.new_zeros(nodes, reading.size.inputs), like.new_zeros(reading.size)
-        x[:, 0], weight[0, :, 0] = FAINT * source, head
+        # Two inputs and features, so that nothing else has just one entry for a node and head.
+        x.T[:2], weight.transpose(1, 2)[:2, :2] = FAINT * source, head
         values: dict[str, Tensor] = {}
         reading.places["weight"].write(values, weight, reading.size)
         masks: list[Tensor] = []
@@ -117,7 +118,7 @@ def _locate(reading: Reading, graph: Graph, like: Tensor) -> dict[int, Entries]:
             masks.append(torch.ones_like(tensor, requires_grad=True))
             return tensor * masks[-1]
 
-        total = (reading.run(values, x, graph, True, dropper)[..., 0].sum(1) * target).sum()
+        total = (reading.run(values, x, graph, True, dropper)[..., :2].sum((1, 2)) * target).sum()
         if not total.requires_grad:
             return []
         return [g.flatten() for g in torch.autograd.grad(total, masks, materialize_grads=True)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -72,48 +73,56 @@ def expected(
 
 def find_extras(reading: Reading, steps: Steps, probe: Probe, used: list[str]) -> list[Extra]:
     """A role for every weight in the groups `used` that the reading leaves over."""
-    specimen, x, graph = reading.specimen, probe.x.float(), probe.graph
-    core = {name: value.float() for name, value in reading.values(probe.params).items()}
-    plain = reading.run(core, x, graph)
-
-    def explain(parts: list[Place]) -> list[Extra] | None:
-        """Parts with no effect need no role."""
-        found = []
-        for place in parts:
-            values = dict(core)
-            place.write(
-                values, torch.randn(reading.size)[: None if "i" in place.order else 1], reading.size
-            )
-            if near(actual := reading.run(values, x, graph), plain).all():
-                continue
-            fitting = (
-                extra
-                for extra in _roles(reading, place)
-                if near(actual, expected(reading, steps, [extra], values, x, graph)).all()
-            )
-            if not (extra := next(fitting, None)):
-                return None
-            found.append(extra)
-        return found
-
-    extras = []
+    trial, extras = _Trial(reading, steps, probe), []
     for name in used:
-        taken = [place for place in reading.places.values() if place.group == name]
-        if taken:
-            found = explain([place for place in taken[0].siblings if place not in taken])
+        if taken := [place for place in reading.places.values() if place.group == name]:
+            found = trial.explain([place for place in taken[0].siblings if place not in taken])
         else:
-            firsts = (
-                first
-                for axes in KINDS
-                for first in layouts(specimen.groups[name], axes, reading.size)
-            )
-            found = next(
-                filter(None, (explain([first, *first.siblings]) for first in firsts)), None
-            )
+            group = reading.specimen.groups[name]
+            firsts = (first for axes in KINDS for first in layouts(group, axes, reading.size))
+            explained = (trial.explain([first, *first.siblings]) for first in firsts)
+            found = next(filter(None, explained), None)
         if found is None:
             raise NotUnderstood(f"the role of its weight {name} was not found")
         extras += found
     return extras
+
+
+class _Trial:
+    """Sets one more part beside the weights that have a role, and sees what changes."""
+
+    def __init__(self, reading: Reading, steps: Steps, probe: Probe) -> None:
+        self.reading, self.steps, self.x, self.graph = reading, steps, probe.x.float(), probe.graph
+        self.core = {name: value.float() for name, value in reading.values(probe.params).items()}
+        self.plain = reading.run(self.core, self.x, self.graph)
+
+    def explain(self, parts: list[Place]) -> list[Extra] | None:
+        """Parts with no effect need no role."""
+        found = []
+        for place in parts:
+            tries = self._settings(place)
+            actual = torch.stack([self.reading.run(each, self.x, self.graph) for each in tries])
+            if near(actual, self.plain).all():
+                continue
+            fits = {extra: self._outputs(extra, tries) for extra in _roles(self.reading, place)}
+            errors = {extra: float(actual.dist(outputs)) for extra, outputs in fits.items()}
+            best = min(errors, key=errors.__getitem__)
+            if not near(actual, fits[best]).all():
+                return None
+            found.append(best)
+        return found
+
+    def _settings(self, place: Place) -> list[Values]:
+        """Far from zero, and of both signs: many an activation leaves what is positive alone."""
+        tensor = torch.randn(self.reading.size)[: None if "i" in place.order else 1]
+        tries = [dict(self.core), dict(self.core)]
+        for values, sign in zip(tries, (1, -1), strict=True):
+            place.write(values, sign * (tensor + tensor.sign()), self.reading.size)
+        return tries
+
+    def _outputs(self, extra: Extra, tries: list[Values]) -> Tensor:
+        outputs = partial(expected, self.reading, self.steps, [extra], x=self.x, graph=self.graph)
+        return torch.stack([outputs(values) for values in tries])
 
 
 def _roles(reading: Reading, place: Place) -> Iterator[Extra]:

@@ -75,13 +75,7 @@ def _dropout(ladder: Ladder, dropouts: Dropouts, suite: list[Probe]) -> None:
     if ladder.failed("probes", "outputs"):
         ladder.add("dropout", "it needs outputs that are right without dropout")
         return
-    masked = ladder.with_masks(suite)
-    if not dropouts.takes_keep:
-        masked = [
-            p.changed(keep=torch.ones_like(p.params.keep))
-            for p in masked
-            if p.params.keep is not None
-        ]
+    masked = [_with_usable_mask(dropouts, probe) for probe in ladder.with_masks(suite)]
     rung = ladder.rung("dropout", "output" if ladder.failed("gradients") else "gradients", masked)
     if rung.status == "passed" and not ladder.failed("gradients"):
         try:
@@ -90,6 +84,14 @@ def _dropout(ladder: Ladder, dropouts: Dropouts, suite: list[Probe]) -> None:
             flaw = str(error)
         if flaw:
             rung.status, rung.detail = "failed", f"in train(), {flaw}"
+
+
+def _with_usable_mask(dropouts: Dropouts, probe: Probe) -> Probe:
+    """One that drops nothing, where the module has no place for a mask."""
+    assert probe.params.keep is not None
+    if dropouts.takes_keep:
+        return probe
+    return probe.changed(keep=torch.ones_like(probe.params.keep))
 
 
 def _lockstep(ladder: Ladder, dropouts: Dropouts) -> None:

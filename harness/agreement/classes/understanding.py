@@ -18,6 +18,7 @@ from harness.agreement.steps import Steps
 from impls.contract import Graph
 
 GRAPH = Graph(PROBE.index, PROBE.nodes)
+DRAWS = 4
 
 
 @dataclass
@@ -65,14 +66,18 @@ def _differ(first: Tensor, second: Tensor) -> bool:
 
 
 def with_an_effect(specimen: Specimen) -> list[str]:
-    values, x = specimen.random(), specimen.random_x(PROBE.nodes)
-    before = specimen.run(values, x, PROBE.index)
-    if not before.isfinite().all():
-        raise NotUnderstood("its output is not finite")
-    changed = {name: values | specimen.random(name) for name in specimen.groups}
-    return [
-        name for name in changed if _differ(before, specimen.run(changed[name], x, PROBE.index))
-    ]
+    """Under any of several draws: while all scores have one sign, a score's bias has none."""
+    found: set[str] = set()
+    for _ in range(DRAWS):
+        values, x = specimen.random(), 2 * specimen.random_x(PROBE.nodes)
+        before = specimen.run(values, x, PROBE.index)
+        if not before.isfinite().all():
+            raise NotUnderstood("its output is not finite")
+        for name in specimen.groups:
+            changed = values | specimen.random(name)
+            if name not in found and _differ(before, specimen.run(changed, x, PROBE.index)):
+                found.add(name)
+    return [name for name in specimen.groups if name in found]
 
 
 def _acts_alone(specimen: Specimen, name: str) -> bool:
