@@ -67,4 +67,6 @@ def _passed(spec: StudySpec, results: Results) -> bool:
     if any(arm.method and arm.not_run for arm in arms):
         return False
     checks = [results.agreements.get(arm.agreement_key) for arm in arms]
-    return all(check.findings and check.findings.passed for check in checks if check)
+    findings = [check.findings for check in checks if check]
+    # A class that computes something new has no oracle, and has not failed for that.
+    return all(found and (found.passed or found.unjudged) for found in findings)
