@@ -20,7 +20,7 @@ class Result(Findings):
         if findings.unjudged:
             raise InputError(findings.unjudged)
         model = findings.model or GAT.name  # as it was taken to be, if it hung or crashed
-        return cls(impl=impl, **dict(findings) | {"model": model})
+        return cls.model_validate(dict(findings) | {"impl": impl, "model": model})
 
     @classmethod
     def of_file(cls, file: str, layers: list["Result"], refusals: dict[str, str]) -> "Result":
