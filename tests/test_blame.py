@@ -11,8 +11,9 @@ from conftest import ROOT, settings, toy
 from torch.nn.functional import dropout
 
 from harness.adapters.implementation import Implementation
-from harness.agreement import candidate, probes
+from harness.agreement import candidate, lockstep, probes
 from harness.agreement.faults import FAULTS
+from harness.agreement.frame import BARE
 from harness.agreement.ladder import climb
 from harness.agreement.oracle import oracle
 from harness.agreement.steps import Steps
@@ -176,3 +177,20 @@ def test_a_variant_is_checked_on_that_variant_alone(variant, not_run):
 def test_check_exits_with_2_when_it_has_no_verdict(source, message, shell):
     (shell.folder / "mine.py").write_text(source)
     assert message in shell("check", "mine.py:layer", status=2)
+
+
+def test_a_recipe_that_magnifies_rounding_fails_no_right_layer():
+    recipe = settings(
+        layers=15, norm="batch", residual="learned", learning_rate=0.1, weight_decay=0.0
+    )
+    oracles = [
+        lockstep._oracles_losses(toy(), recipe.model_dump_json(), 20, BARE, r) for r in (0, 1)
+    ]
+    assert np.ptp(oracles, axis=0).max() > lockstep.TOLERANCE
+    assert lockstep.lockstep(Implementation(RIGHT), toy(), recipe, "cpu")[1] <= lockstep.TOLERANCE
+
+
+def test_a_layer_that_is_off_only_in_training_fails_every_epoch_of_lockstep():
+    (failure,) = check(in_lockstep(lambda x, g, p: RIGHT(x, g, p) * (1 + 1e-6))).failures
+    assert failure.name == "lockstep"
+    assert "in 20 epochs" in failure.detail

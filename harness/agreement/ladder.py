@@ -237,6 +237,10 @@ class Ladder:
                 raise
             rung.status, rung.detail = "not run", "training could not go on"  # the verdict stands
             return
+        if not epochs:
+            rung.status = "not run"
+            rung.detail = "under this recipe, rounding alone keeps the oracle from repeating itself"
+            return
         part = "" if whole else f"{dataset.num_nodes:,} nodes of "
         rung.cases, rung.detail = 1, f"{epochs} epochs on {part}{dataset.name}"
         rung.detail += ", without attention dropout" if self.draws_own_mask else ""

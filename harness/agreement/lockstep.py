@@ -20,6 +20,7 @@ from harness.training.plain import plain_trainer
 from harness.training.settings import Settings
 
 TOLERANCE = 1e-9  # in validation loss
+STEADY = TOLERANCE / 100  # the most that rounding alone may move it, in an epoch that counts
 EPOCHS, EPOCHS_FOR_PLAIN_LAYERS = 50, 20
 MAX_NODES, MAX_EDGES, MAX_NODES_QUADRATIC = 4000, 40_000, 300  # the oracle is slow
 
@@ -32,7 +33,11 @@ def manageable(dataset: Dataset, operator: Operator) -> Dataset:
 def lockstep(
     impl: Implementation, dataset: Dataset, settings: Settings, device: str, frame: Frame = BARE
 ) -> tuple[int, float]:
-    """The epochs trained, and the largest difference in validation loss."""
+    """The epochs compared, and the largest difference in validation loss.
+
+    Under some recipes, training magnifies rounding past the tolerance. A layer that is off is then
+    compared only for as long as the oracle can repeat itself, which may be no epoch at all.
+    """
 
     def layer(*arguments: Any) -> torch.Tensor:
         with layers_work():
@@ -45,13 +50,26 @@ def lockstep(
         checked = replace(impl, layer=layer)
         build = fast_trainer if frame.size is None else plain_trainer  # a class has no shortcuts
         actual = _losses(build(checked, dataset, settings, 0, torch.float64, device), epochs)
-    difference = np.abs(actual - expected)
-    return epochs, float(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max())
+    differences = np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf)
+    if differences.max() > TOLERANCE:
+        again = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame, rounded=True)
+        epochs = int(np.cumprod(np.abs(again - expected) <= STEADY).sum())
+    return epochs, float(differences[:epochs].max(initial=0))
 
 
 @lru_cache(maxsize=8)
-def _oracles_losses(dataset: Dataset, settings: str, epochs: int, frame: Frame) -> np.ndarray:
-    reference = Implementation(frame.around(oracle))
+def _oracles_losses(
+    dataset: Dataset, settings: str, epochs: int, frame: Frame, rounded: bool = False
+) -> np.ndarray:
+    """With `rounded`, each of its outputs is off by up to one rounding."""
+    exact, generator = frame.around(oracle), torch.Generator().manual_seed(0)
+
+    def layer(*arguments: Any) -> torch.Tensor:
+        out = exact(*arguments)
+        noise = torch.rand(out.shape, generator=generator, dtype=out.dtype) * 2 - 1
+        return out * (1 + torch.finfo(out.dtype).eps * noise)
+
+    reference = Implementation(layer if rounded else exact)
     recipe = Settings.model_validate_json(settings)
     return _losses(plain_trainer(reference, dataset, recipe, 0, torch.float64), epochs)
 
