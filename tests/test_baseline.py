@@ -7,8 +7,8 @@ from conftest import settings, toy
 
 from harness.adapters.loading import load_layer
 from harness.errors import InputError
-from harness.timing import workloads
-from harness.timing.plan import BASELINE, Case, Plan
+from harness.timing import graphs, workloads
+from harness.timing.plan import BASELINE, Case, Plan, Synthetic
 from harness.training.plain import plain_trainer
 from impls.pyg import PARAMETERS
 
@@ -59,3 +59,11 @@ def test_with_our_weights_it_gives_our_logits(recipe, monkeypatch):
 def test_a_model_that_pyg_cannot_express_has_no_baseline(name, monkeypatch):
     with pytest.raises(InputError, match="PyG's layers cannot express"):
         baseline_model(settings(name), monkeypatch)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "power-law", "ppi"])
+def test_a_generated_graph_has_the_edges_asked_for(kind):
+    x, (source, target) = graphs.generate(Synthetic(kind=kind, edges=14_000))
+    assert len(source) == len({*zip(source, target, strict=True)}) == 14_000
+    assert (source == target).sum() == len(x)
+    assert (np.diff(target) >= 0).all()

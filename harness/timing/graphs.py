@@ -9,7 +9,7 @@ PPI_EDGES_PER_NODE, PPI_INPUTS = 28, 50
 
 
 def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
-    """Features [nodes, INPUTS], and edges [2, edges] sorted by target."""
+    """Features [nodes, inputs], and edges [2, edges] sorted by target."""
     degree, inputs = (
         (PPI_EDGES_PER_NODE, PPI_INPUTS) if graph.kind == "ppi" else (EDGES_PER_NODE, INPUTS)
     )
@@ -25,4 +25,4 @@ def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
     self_loops = np.arange(nodes) * (nodes + 1)
     target, source = np.divmod(np.sort(np.concatenate([codes[first_seen], self_loops])), nodes)
     x = rng.standard_normal((nodes, inputs), np.float32)
-    return x, np.stack([codes % nodes, codes // nodes])
+    return x, np.stack([source, target])
