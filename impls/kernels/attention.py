@@ -61,7 +61,7 @@ def attend(
     keep: ndarray,  # empty for no dropout
     values: ndarray,
     alpha: ndarray,
-    dropped: ndarray,  # without dropout, the same array as alpha
+    dropped: ndarray,  # without dropout, only scratch
     out: ndarray,
 ) -> None:
     """Scores, softmax, dropout and aggregation for one block of targets, while it is in cache."""
@@ -134,7 +134,9 @@ def normalise_and_sum(
         for k in range(first, last, WIDE):
             count = min(last - k, WIDE)
             store(dropped, k, count, load(alpha, k, count, WIDE) * load(keep, k, count, WIDE))
-    multiply_block(bounds, block, starts, sources, slots, dropped, values, out)
+    multiply_block(
+        bounds, block, starts, sources, slots, dropped if len(keep) else alpha, values, out
+    )
 
 
 @kernel
@@ -149,6 +151,7 @@ def edge_gradients(
     dropped: ndarray,
     d_out: ndarray,
     d_alpha: ndarray | None,  # if the attention itself was used
+    scratch: ndarray,  # shaped like d_raw, and may be it
     d_raw: ndarray,
     gat: tuple | None,  # t, s, the slope and d_t: to go on back through GAT's LeakyReLU
 ) -> None:
@@ -158,6 +161,7 @@ def edge_gradients(
     """
     if gat is not None:
         t, s, slope, d_t = gat
+    g = d_raw if gat is None else scratch
     heads, packed = alpha.shape[1], packing(*values.shape[1:])
     targets = range(bounds[block], bounds[block + 1])
     for i in targets:
@@ -165,7 +169,7 @@ def edge_gradients(
             fetch_ahead(values, sources, e)
             if gat is not None:
                 fetch_ahead(s, sources, e)
-            dots(d_out, i, values, at(sources, e), d_raw, e, packed)
+            dots(d_out, i, values, at(sources, e), g, e, packed)
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
@@ -175,17 +179,17 @@ def edge_gradients(
                 own = load(t, i * heads + h, count, NARROW)
             for e in edges:
                 k = e * heads + h
-                pull = load(dropped, k, count, NARROW) * load(d_raw, k, count, NARROW)
+                pull = load(dropped, k, count, NARROW) * load(g, k, count, NARROW)
                 mean = mean + pull
                 if gat is None:
                     # Stored, so rounded as in the mean: a saturated softmax then cancels exactly.
                     # GATv2's vector would magnify the rest that a fused multiply-add leaves.
-                    store(d_raw, k, count, pull)
+                    store(scratch, k, count, pull)
                 if d_alpha is not None:
                     mean = mean + load(alpha, k, count, NARROW) * load(d_alpha, k, count, NARROW)
             for e in edges:
                 k = e * heads + h
-                d_score = load(d_raw, k, count, NARROW)
+                d_score = load(scratch, k, count, NARROW)
                 if gat is not None:
                     d_score = load(dropped, k, count, NARROW) * d_score
                 weight = load(alpha, k, count, NARROW)

@@ -11,6 +11,7 @@ from torch import Tensor
 from impls.kernels import attention, attention_v2
 from impls.kernels.inputs import Gradients, Inputs
 from impls.kernels.jit import array, call, empty, over_blocks
+from impls.kernels.simd import NARROW
 from impls.kernels.sparse import CSR, Pattern, multiply
 
 
@@ -29,8 +30,16 @@ def edge_arrays(z: ndarray, edges: int, keep: Tensor | None) -> tuple[ndarray, n
     """The kernels' `keep`, and room for `alpha` and `dropped`."""
     alpha = empty(z, edges, z.shape[1])
     if keep is None:
-        return alpha[:0], alpha, alpha
+        return alpha[:0], alpha, scratch_for(alpha)
     return array(keep), alpha, empty(z, *alpha.shape)
+
+
+def scratch_for(per_edge: ndarray) -> ndarray:
+    """The array itself, if it can be worked on in place.
+
+    Where the heads leave a vector part empty, each load would wait for the store before it.
+    """
+    return empty(per_edge, *per_edge.shape) if per_edge.shape[1] % NARROW else per_edge
 
 
 def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[Tensor | None]]:
@@ -56,6 +65,7 @@ def forward(inputs: Inputs, layout: Layout, slope: float) -> tuple[Tensor, list[
         if score_bias is not None:
             call(np.add, t, score_bias, t)
         over_blocks(attention.attend, *rows, t, s, slope, mask, values, alpha, dropped, out)
+    dropped = dropped if len(mask) else alpha
     # As tensors, so that autograd frees them after the backward pass.
     saved = [
         None if part is None else torch.from_numpy(part) for part in (alpha, dropped, values, t, s)
@@ -82,7 +92,16 @@ def backward(
     d_scores, d_t = empty(z, *alpha.shape), None if t is None else np.empty_like(t)
     gat = None if t is None else (t, s, slope, d_t)
     over_blocks(
-        attention.edge_gradients, *rows, values, alpha, dropped, d_out, d_alpha, d_scores, gat
+        attention.edge_gradients,
+        *rows,
+        values,
+        alpha,
+        dropped,
+        d_out,
+        d_alpha,
+        scratch_for(d_scores),
+        d_scores,
+        gat,
     )
     d_z = multiply(columns, dropped, d_out)
     if value_keep is not None:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from impls.kernels.attention import dots, edge_gradients, normalise_and_sum, subtract_largest
-from impls.kernels.cpu import edge_arrays
+from impls.kernels.cpu import edge_arrays, scratch_for
 from impls.kernels.edges import Edges
 from impls.kernels.heads import packing
 from impls.kernels.inputs import FLOATS
@@ -46,7 +46,9 @@ class _Attend(torch.autograd.Function):
         out = empty(value, *query.shape)
         over_blocks(_attend, *rows, query, key, mask, value, alpha, dropped, out)
         attention = torch.from_numpy(alpha)
-        ctx.save_for_backward(*tensors, attention, torch.from_numpy(dropped))
+        ctx.save_for_backward(
+            *tensors, attention, torch.from_numpy(dropped if len(mask) else alpha)
+        )
         ctx.set_materialize_grads(False)
         return torch.from_numpy(out), attention
 
@@ -58,7 +60,18 @@ class _Attend(torch.autograd.Function):
         d_out = array(torch.zeros_like(ctx.saved_tensors[0]) if d_output is None else d_output)
         d_alpha = None if d_attention is None else array(d_attention)
         d_scores = empty(value, *alpha.shape)
-        over_blocks(edge_gradients, *rows, value, alpha, dropped, d_out, d_alpha, d_scores, None)
+        over_blocks(
+            edge_gradients,
+            *rows,
+            value,
+            alpha,
+            dropped,
+            d_out,
+            d_alpha,
+            scratch_for(d_scores),
+            d_scores,
+            None,
+        )
         d_query, d_key = multiply(rows, d_scores, key), multiply(columns, d_scores, query)
         d_value = multiply(columns, dropped, d_out)
         return *map(torch.from_numpy, (d_query, d_key, d_value)), None, None

@@ -12,7 +12,7 @@ from impls.kernels.jit import empty, inlined, kernel, over_blocks
 from impls.kernels.simd import NARROW, WIDE, at, load, prefetch, store, zeros
 
 BLOCK_ENTRIES = 1 << 14  # worth handing to a thread, yet small enough to stay in its cache
-CACHED_BYTES, AHEAD = 1 << 20, 16  # rows of a larger array are fetched this many entries early
+CACHED_BYTES, AHEAD = 1 << 22, 64  # rows of a larger array are fetched this many entries early
 
 
 class CSR(NamedTuple):
@@ -67,11 +67,15 @@ def multiply(rows: CSR, values: ndarray, dense: ndarray) -> ndarray:
 
 @inlined
 def fetch_ahead(array: ndarray, rows: ndarray, entry: int) -> None:
-    """Start loading the row of `array` that a later entry will need."""
+    """Start loading the row of `array` that a later entry will need, or its first four lines."""
     if array.size * array.itemsize > CACHED_BYTES and entry + AHEAD < len(rows):
-        size = array.strides[0] // array.itemsize
-        for offset in range(0, size, 64 // array.itemsize):
-            prefetch(array, at(rows, entry + AHEAD) * size + offset)
+        size, line = array.strides[0] // array.itemsize, 64 // array.itemsize
+        start = at(rows, entry + AHEAD) * size
+        prefetch(array, start)
+        if size > line:  # a loop would cost more than the fetches save
+            prefetch(array, start + line)
+            prefetch(array, start + 2 * line)
+            prefetch(array, start + 3 * line)
 
 
 @kernel
