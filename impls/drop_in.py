@@ -52,13 +52,9 @@ class GATConv(pyg.GATConv):
         if target is source and _has_narrow_input(self, source):
             out, attention = _sum_then_project(self, source, edge_index, return_attention_weights)
             return _finish(self, out, residual, attention)
-        ends: tuple[Tensor, Tensor | None]
-        if self.lin is None:
-            ends = linear.apply(self.lin_src, source), linear.apply(self.lin_dst, target)
-        elif target is source:
-            ends = linear.apply(self.lin, source), None
-        else:
-            ends = linear.apply(self.lin, source), linear.apply(self.lin, target)
+        of_source, of_target = (self.lin_src, self.lin_dst) if self.lin is None else [self.lin] * 2
+        shared = target is source and of_target is of_source
+        ends = linear.apply(of_source, source), None if shared else linear.apply(of_target, target)
         vectors = self.att_src, self.att_dst
         out, attention = _attend(self, *ends, *vectors, edge_index, return_attention_weights)
         return _finish(self, out, residual, attention)
@@ -152,7 +148,7 @@ def _sum_then_project(
     source, target = (a.transpose(0, 1) @ weight for a in (conv.att_src, conv.att_dst))
     copies = x.repeat(1, conv.heads)
     sums, attention = _attend(conv, copies, None, source, target, edge_index, wants_attention)
-    out = linear.in_groups(sums.flatten(1), conv.lin.weight, groups=conv.heads)
+    out = linear.in_groups(sums.flatten(1), conv.lin.weight, conv.heads)
     return out.view(len(x), conv.heads, -1), attention
 
 

@@ -15,6 +15,9 @@ MODULE_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "
 LARGE = 1 << 23  # multiplications; under this, choosing a way costs more than it saves
 SPARSE_BELOW = 0.05  # the share of non-zero inputs
 SAMPLED_ROWS = 16
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+)
 
 
 def apply(linear: Any, x: Tensor) -> Tensor:
@@ -22,7 +25,9 @@ def apply(linear: Any, x: Tensor) -> Tensor:
         return linear(x)
     if not x.requires_grad and _looks_sparse(x) and linear.weight.sum().isfinite():
         return torch.nn.functional.linear(_sparse_rows(x), linear.weight, linear.bias)  # type: ignore[arg-type]
-    return in_groups(x, linear.weight, linear.bias)
+    if x.dtype == torch.float32 and HAS_ONEDNN and torch.backends.mkldnn.enabled:
+        return _OneDNN.apply(x, linear.weight, linear.bias)
+    return linear(x)
 
 
 def is_replaceable(linear: Any, x: Tensor) -> bool:
@@ -41,14 +46,39 @@ def is_replaceable(linear: Any, x: Tensor) -> bool:
     )
 
 
-def in_groups(x: Tensor, weight: Tensor, bias: Tensor | None = None, groups: int = 1) -> Tensor:
+class _OneDNN(torch.autograd.Function):
+    """x @ weight.T + bias. On AMD's CPUs, oneDNN has twice the speed of torch's BLAS."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        needs_x, needs_weight, needs_bias = ctx.needs_input_grad
+        return (
+            _times_transpose(d_out, weight.T) if needs_x else None,
+            _times_transpose(d_out.T, x.T) if needs_weight else None,
+            d_out.sum(0) if needs_bias else None,
+        )
+
+
+def _times_transpose(a: Tensor, b: Tensor) -> Tensor:
+    if not (torch._C._has_storage(a) and torch._C._has_storage(b)):  # under vmap
+        return a @ b.T
+    return _OneDNN.apply(a, b, None)
+
+
+def in_groups(x: Tensor, weight: Tensor, groups: int) -> Tensor:
     """x @ weight.T, where each group of outputs has its own group of x's columns.
 
-    As a convolution, since torch gives those to oneDNN, which can be twice as quick as its BLAS.
-    It does so on one thread only if there is a dilation, which a kernel of 1 x 1 ignores.
+    That is a convolution. On one thread, torch gives it to oneDNN only if it has a dilation, which
+    a kernel of 1 x 1 ignores.
     """
     image = x.contiguous()[None, :, None, :].permute(0, 3, 1, 2)  # channels last
-    out = conv2d(image, weight[:, :, None, None], bias, dilation=2, groups=groups)
+    out = conv2d(image, weight[:, :, None, None], dilation=2, groups=groups)
     return out.permute(0, 2, 3, 1).reshape(len(x), -1)
 
 

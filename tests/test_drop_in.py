@@ -103,7 +103,7 @@ def test_hubs_at_both_ends(kind, device, kernels_only):
     assert_same(results(ours, x, edge_index), results(theirs, x, edge_index))
 
 
-@pytest.mark.parametrize("way", ["convolution", "narrow", "sparse", "hooked"])
+@pytest.mark.parametrize("way", ["narrow", "sparse", "hooked"])
 def test_each_way_to_project(way, kind, device, kernels_only, monkeypatch):
     monkeypatch.setattr(linear, "LARGE", 0)
     monkeypatch.setattr(linear, "SPARSE_BELOW", 0.9)
@@ -114,6 +114,20 @@ def test_each_way_to_project(way, kind, device, kernels_only, monkeypatch):
     for conv in convs if way == "hooked" else []:
         conv.res.register_forward_hook(lambda _, inputs, out: 2 * out)
     assert_same(*(results(c, x, edge_index, return_attention_weights=True) for c in convs))
+
+
+def test_a_large_projection_in_float32(kind, device, monkeypatch):
+    def everything(conv, x, edge_index):
+        jacobian = torch.autograd.functional.jacobian(
+            lambda x: conv(x, edge_index), x, vectorize=True
+        )
+        return *results(conv, x, edge_index), *_second_derivative(conv, x, edge_index), jacobian
+
+    monkeypatch.setattr(linear, "LARGE", 0)
+    x, edge_index = graph(device)
+    convs = twins(kind, device, residual=True)
+    found = [everything(conv.float(), x.float(), edge_index) for conv in convs]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
 
 
 def test_lazy_sizes_and_copies(kind, device, kernels_only):
