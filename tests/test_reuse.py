@@ -87,7 +87,7 @@ def test_all_our_code_but_the_reports_is_in_a_key(tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "PROJECT", tmp_path)
     monkeypatch.setattr(digests, "OWN_FOLDERS", (tmp_path / "harness", tmp_path / "impls"))
     seen = {digests.own_code()}
-    for file in ("harness/study/jobs.py", "harness/timing/memory.py", "impls/dgl.py"):
+    for file in ("harness/study/jobs/training.py", "harness/timing/memory.py", "impls/dgl.py"):
         write(file, "")
         seen.add(digests.own_code())
     write("harness/reporting/page.py", "")

@@ -1,0 +1,125 @@
+"""Jobs that train a layer."""
+
+import math
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harness.adapters.implementation import Implementation
+from harness.adapters.loading import load_layer
+from harness.data.dataset import assemble
+from harness.errors import InputError
+from harness.study.jobs.shared import Shared
+from harness.study.records import Fit, Scores, pack
+from harness.study.worker import deadline
+from harness.training.evaluate import evaluate
+from harness.training.recipe import load_recipe
+from harness.training.settings import Settings
+
+if TYPE_CHECKING:
+    from harness.training.fit import Fitted
+
+PACE_SECONDS = 1  # after which two epochs are enough
+CURVE_POINTS = 40
+
+
+def train(
+    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+) -> Scores:
+    """`in_lockstep` is for a class, which otherwise trains its own parameters."""
+    return _scores(shared, _fit(shared, spec, settings, seed, in_lockstep), seed)
+
+
+def fit(shared: Shared, spec: str, settings: Settings, seed: int) -> Fit:
+    """For a search: nothing here reads a test label."""
+    return _summary(_fit(shared, spec, settings, seed))
+
+
+def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> float:
+    """Seconds for the quickest of so many epochs. The first has one-off costs."""
+    from harness.training.fast import fast_trainer
+
+    impl = shared.layer(spec)
+    _compile_kernels(spec == "fused")
+    deadline(shared.timeout)
+    trainer = fast_trainer(impl, shared.data, settings, 0, device=shared.device)
+    seconds: list[float] = []
+    while len(seconds) < epochs and sum(seconds[1:]) < PACE_SECONDS:
+        start = time.perf_counter()
+        trainer.epoch()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+def attention(
+    shared: Shared, spec: str, settings: Settings, seed: int
+) -> tuple[Scores, list[float], np.ndarray, list[np.ndarray]]:
+    """A run's scores and validation losses, all edges, and each layer's attention."""
+    from harness.training.attention import read_attention
+
+    impl = shared.layer(spec)
+    if lacking := {"return_attention", *settings.needs()} - impl.supports:
+        raise InputError(f"{spec} does not declare {', '.join(sorted(lacking))}")
+    fitted = _fit(shared, spec, settings, seed)
+    return _scores(shared, fitted, seed), fitted.history.loss, *read_attention(impl, fitted.trainer)
+
+
+def _fit(
+    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+) -> "Fitted":
+    from harness.training.fit import fit
+
+    impl = shared.layer(spec)
+    if in_lockstep and impl.module_class:
+        from harness.agreement.classes.training import as_function
+
+        impl = as_function(impl.module_class)
+    _compile_kernels(spec == "fused")
+    deadline(shared.timeout)
+    return fit(impl, shared.data, settings, seed, shared.device)
+
+
+def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
+    found = evaluate(fitted.trainer, shared.data, seed)
+    return Scores(
+        **dict(_summary(fitted)),
+        test_score=found.score,
+        test_accuracy=found.accuracy,
+        predictions=pack(found.predictions),
+    )
+
+
+def _summary(fitted: "Fitted") -> Fit:
+    history = fitted.history
+    stride = math.ceil(len(history.loss) / CURVE_POINTS)
+    return Fit(
+        metric=fitted.trainer.task.metric,
+        val_score=fitted.val_score,
+        epochs=len(history.loss),
+        kept_epoch=history.kept_epoch,
+        train_seconds=round(fitted.seconds, 6),
+        curve_stride=stride,
+        val_scores=[round(value, 2) for value in history.score[::stride]],
+        val_loss=[round(value, 6) for value in history.loss[::stride]],
+        parameters=sum(p.numel() for p in fitted.trainer.network.parameters() if p.requires_grad),
+    )
+
+
+def compile_for_agreement(shared: Shared) -> None:
+    _compile_kernels(False, "float64")
+
+
+@cache
+def _compile_kernels(fused: bool, dtype: str = "float32") -> None:
+    """On a toy graph, so that compiling counts toward no run's time or time-out."""
+    import torch
+
+    from harness.training.fast import fast_trainer
+    from impls.features import project
+
+    stand_in = Implementation(lambda x, _, p: project(x, p.weight), frozenset({"sparse_features"}))
+    toy = assemble("", np.eye(9), np.zeros((2, 0), int), np.arange(9) % 2)
+    impl = load_layer("fused") if fused else stand_in
+    fast_trainer(impl, toy, load_recipe("paper").settings, 0, getattr(torch, dtype)).epoch()
