@@ -226,6 +226,27 @@ def test_a_collapsed_model_reads_as_such():
     assert "pyg (2 of 2 seeds) collapsed, giving every test node the same class" in first(answers)
 
 
+def test_roc_auc_is_not_limited_by_the_predicted_class():
+    run = {"predictions": pack(np.zeros(3)), "metric": "auc"}
+    data = FACTS | {"majority": {"class": "ham", "accuracy": 80.0, "counts": [800, 200]}}
+    recipe = load_recipe("paper").changed({"metric": "auc"})
+    _, text = report(results([90.0, 91.0], data=data, run=run, recipe=recipe))
+    assert "ROC-AUC" in text
+    assert "collapsed" not in text
+
+
+def test_runs_csv_has_no_rounding_noise_and_exact_accuracies():
+    noisy = 68.41080000000001
+    stored = results([noisy], run={"metric": "auc", "val_score": noisy})
+    assert page.runs_csv(stored).endswith(b",auc,68.4108,68.4108\n")
+    assert page.runs_csv(results([2400 / 37])).endswith(b",64.86486486486487\n")
+
+
+def test_a_class_without_training_nodes_is_said_of_the_split_that_was_counted():
+    _, text = report(results([80.0], data=FACTS | {"untrained_classes": ["eggs"], "splits": 10}))
+    assert "In the first seed's split, no training node has the class 'eggs'" in text
+
+
 def test_the_plot_shades_the_verdicts_margin():
     stored = results(83 + NOISE, margin=1.5)
     (band,) = draw_seeds(stored.study, samples(stored)).axes[0].patches

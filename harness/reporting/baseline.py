@@ -79,7 +79,10 @@ def untrained(data: Facts) -> list[str]:
     if not names:
         return []
     which = "class" if len(names) == 1 else "classes"
-    return [f"No training node has the {which} {_few(names)}, which no model can therefore learn."]
+    lead = "In the first seed's split, no" if data.get("splits", 1) > 1 else "No"
+    return [
+        f"{lead} training node has the {which} {_few(names)}, which no model can therefore learn."
+    ]
 
 
 def about_data(data: Facts, recipes: Iterable[Recipe]) -> list[str]:

@@ -11,9 +11,10 @@ from harness.console import plural
 from harness.data.names import PLANETOID
 from harness.reporting import agreement, timing, trials
 from harness.reporting.markdown import Rows
-from harness.reporting.metrics import Facts
+from harness.reporting.metrics import SHARES_OF_NODES, Facts
 from harness.reporting.samples import distinct, samples
 from harness.study.enums import Stage, Status
+from harness.study.records import Scores
 from harness.study.store import Results
 
 RUN_COLUMNS = (
@@ -76,12 +77,20 @@ def runs_csv(results: Results) -> bytes:
                 "status": run.status if run else "not run",
                 "detail": run.detail if run else arm.not_run or "the command was stopped",
             }
-            rows.append(row | dict(sample.scores.get(seed, {})))
+            rows.append(row | _score_columns(sample.scores.get(seed)))
     columns = RUN_COLUMNS.split()
     if any(arm.method for arm in study.arms):
         columns += ["method", "parameters"]
     counts = {name: "Int64" for name in ("epochs", "parameters") if name in columns}
     return csv_bytes(pd.DataFrame(rows, columns=columns).astype(counts))
+
+
+def _score_columns(scores: Scores | None) -> dict[str, Any]:
+    """A share of nodes is one exact division. The other metrics carry noise in their last digit."""
+    columns = dict(scores or {})
+    if scores and scores.metric not in SHARES_OF_NODES:
+        columns |= {name: round(columns[name], 10) for name in ("val_score", "test_score")}
+    return columns
 
 
 def failures(results: Results) -> list[str]:

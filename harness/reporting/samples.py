@@ -77,7 +77,9 @@ class Sample:
 
     @cached_property
     def collapsed(self) -> int:
-        """How many runs give every test node one class."""
+        """How many runs give every test node one class. ROC-AUC ranks nodes, and ignores that."""
+        if self.metric == "auc":
+            return 0
         return sum(map(symptoms.collapsed, self.scores.values()))
 
     @cached_property

@@ -43,6 +43,8 @@ def budget(columns: list[Column]) -> Figure:
                 where="post",
                 color=f"C{number}",
                 linestyle=DASHES[number % len(DASHES)],
+                marker="o",  # or a gain in the last trial would be a step of no width
+                markevery=[-1],
             )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="Trials", ylabel=f"Best validation {metrics.NAMES[column.metric]} (%)")

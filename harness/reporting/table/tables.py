@@ -67,7 +67,7 @@ def costs(column: Column) -> Rows:
         rows.append(
             [
                 sample.label,
-                "" if sample.arm.impl == sample.label else sample.arm.impl,
+                "itself" if sample.arm.impl == sample.label else sample.arm.impl,
                 f"{runs[0].parameters:,}",
                 f"{fmean(run.epochs for run in runs):.0f}",
                 md.seconds(fmean(run.train_seconds for run in runs)),
