@@ -35,8 +35,7 @@ class AttentionOptions(shared.StudyOptions):
         from harness.study.processes import shared_imports, warm_up
         from harness.training.evaluate import majority
 
-        data = self.load(self.dataset, self.directed)
-        (recipe,) = self.recipes([self.recipe], data)
+        data, (recipe,) = self.load_with_recipes(self.dataset, self.directed, [self.recipe])
         if not (operator := recipe.settings.operator).has_attention:
             raise InputError(f"{operator.name} has no attention weights per edge")
         warm_up(shared_imports([self.impl], "cpu"))

@@ -46,8 +46,8 @@ class ExplainOptions(shared.StudyOptions, shared.WorkerOptions):
 
     def spec(self) -> StudySpec:
         sources = [self.recipe, self.against]
-        data = self.load(self.dataset, self.directed)
-        recipes = self.recipes(sources, data)  # only one, if it is named twice
+        # There is only one recipe, if it is named twice.
+        data, recipes = self.load_with_recipes(self.dataset, self.directed, sources)
         first, second = recipes[0], recipes[-1]
         if first.settings == second.settings:
             raise InputError(

@@ -15,8 +15,7 @@ class FaultsOptions(shared.StudyOptions, shared.WorkerOptions):
     directed: shared.Directed = False
 
     def spec(self) -> StudySpec:
-        data = self.load(self.dataset, self.directed)
-        (recipe,) = self.recipes(["paper"], data)
+        data, (recipe,) = self.load_with_recipes(self.dataset, self.directed, ["paper"])
 
         from harness.agreement.faults import FAULTS
 

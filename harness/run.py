@@ -91,8 +91,9 @@ class RunOptions(shared.StudyOptions, shared.WorkerOptions):
 
     def spec(self) -> StudySpec:
         named = list(dict.fromkeys(self.impl))
-        data = self.load(self.dataset, self.directed)
-        recipes = self.recipes(self.recipe or ["paper"], data)
+        data, recipes = self.load_with_recipes(
+            self.dataset, self.directed, self.recipe or ["paper"]
+        )
         fastest = self.train is Train.fastest
         arms = [
             ArmSpec(recipe, named or BUILT_IN, checked=True, timed=True, train_fastest_only=fastest)

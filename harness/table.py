@@ -1,5 +1,6 @@
 """python -m harness.table"""
 
+from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -73,6 +74,10 @@ class TableOptions(shared.StudyOptions, shared.WorkerOptions):
     def changes(self) -> list[str]:
         return [*self.set, f"metric={self.metric}"] if self.metric else self.set
 
+    @property
+    def sources(self) -> list[Any]:
+        return self.dataset or ["cora"]
+
     def spec(self) -> StudySpec:
         from harness.study.methods import TRIAL_SEEDS, Contest
 
@@ -80,6 +85,8 @@ class TableOptions(shared.StudyOptions, shared.WorkerOptions):
         baseline = self._baseline(methods)
         if "attention" in pins:
             raise InputError("--set attention would make every method the same; use --method")
+        for source, method in product(self.sources, methods):
+            method.pinned(recipe_table(source), pins)  # a typing mistake should not wait for data
         data, arms = self._data(), []
         for place, loaded in enumerate(data):
             table = recipe_table(loaded.source)
@@ -126,10 +133,9 @@ class TableOptions(shared.StudyOptions, shared.WorkerOptions):
 
     def _data(self) -> list[shared.LoadedData]:
         """Each once, and each under a name of its own."""
-        sources = self.dataset or ["cora"]
-        has_own = not all(map(built_in_name, sources))
+        has_own = not all(map(built_in_name, self.sources))
         found: dict[str, shared.LoadedData] = {}
-        for source in sources:
+        for source in self.sources:
             # Beside a user's graphs, the built-in ones stay as they are published.
             loaded = self.load(source, self.directed and not (has_own and built_in_name(source)))
             found.setdefault(loaded.dataset.fingerprint, loaded)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typer import Option
 
 from harness.adapters.specs import check_spec
+from harness.data.names import recipe_table
 from harness.frontend.inputs import LoadedData, load_data, load_recipes
 from harness.frontend.options import (
     Options,
@@ -25,7 +26,7 @@ from harness.frontend.repeating import how_to_repeat, portable
 from harness.study.digests import subject_digest
 from harness.study.names import checked_name
 from harness.study.spec import TIMEOUT, Identity, Resources, StudySpec
-from harness.training.recipe import Recipe, built_in, spell
+from harness.training.recipe import Recipe, built_in, load_recipe, spell
 from harness.training.settings import Metric
 
 
@@ -135,6 +136,14 @@ class StudyOptions(Options):
 
     def load(self, source: Any, directed: bool = False) -> LoadedData:
         return load_data(source, self.split, self.data_dir, directed)
+
+    def load_with_recipes(
+        self, source: Any, directed: bool, recipe_sources: Sequence[str]
+    ) -> tuple[LoadedData, list[Recipe]]:
+        for recipe in recipe_sources:  # a typing mistake should not wait for a large graph
+            load_recipe(recipe, recipe_table(source), self.changes)
+        data = self.load(source, directed)
+        return data, self.recipes(recipe_sources, data)
 
     def identity(
         self,

@@ -15,6 +15,10 @@ from harness.study.store import Results
 
 SEEDS_IN_A_ROW = 10  # of one owner's layers, since a change of owner costs a new process
 TYPICAL_EPOCHS = 700
+SHORTCUTS = (
+    "To be faster, it can opt in to the shortcuts sparse_features and target_rows: "
+    "see docs/checking.md."
+)
 
 
 @dataclass
@@ -109,12 +113,13 @@ class Backlog:
             epochs = settings.max_epochs
             if settings.stop_on != "never":
                 epochs = min(epochs, TYPICAL_EPOCHS)
-            who = "a function in the contract" if inspection.mapping else "it"
+            study = self.stored.study
+            where = f" on {study.datasets[arm.dataset]['name']}" if study.more_data else ""
+            is_class = inspection.mapping is not None
             say(
-                f"{arm.impl} takes {seconds:.2g} s an epoch: an estimated "
-                f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}. "
-                f"To be faster, {who} can opt in to the shortcuts sparse_features and "
-                "target_rows: see docs/checking.md."
+                f"{arm.impl} takes {seconds:.2g} s an epoch{where}: an estimated "
+                f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}."
+                + ("" if is_class else f" {SHORTCUTS}")
             )
 
 

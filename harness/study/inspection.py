@@ -7,6 +7,7 @@ from harness.adapters.specs import is_users
 from harness.errors import HarnessError, InputError
 from harness.study import jobs
 from harness.study.enums import Status
+from harness.study.paths import shown
 from harness.study.pool import Pool
 from harness.study.spec import Resources
 from harness.study.worker import Outcome
@@ -43,3 +44,10 @@ def inspect_layers(impls: list[str], pool: Pool) -> dict[str, Outcome]:
             raise InputError(outcome.refusal(impl))
         outcomes[impl] = outcome
     return outcomes
+
+
+def refuse_untrainable(inspections: dict[str, Outcome]) -> None:
+    """Once, where each of its runs would otherwise fail alike."""
+    for impl, outcome in inspections.items():
+        if outcome.ok and outcome.value.untrainable:
+            raise InputError(f"{shown(impl)} cannot be trained: {outcome.value.untrainable}")

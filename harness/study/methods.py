@@ -39,8 +39,16 @@ class Method:
             return cls(shown(given), users_recipe, given)
         hint = suggest(given, dict.fromkeys([*OPERATOR_RECIPES, *built_in()]))
         raise InputError(
-            f"there is no method or file {given}: give FILE.toml, FILE.py:Class, or {hint}"
+            f"there is no method or file {given} (yours is FILE.toml or FILE.py:Class); {hint}"
         )
+
+    def pinned(self, recipe_table: str, pins: Values, known_as: str | None = None) -> Recipe:
+        """Its recipe, with the values of --set that bear on it."""
+        recipe = load_recipe(self.recipe, recipe_table, known_as=known_as)
+        recipe.name = legible(recipe.name)
+        if self.layer:  # a new model, whatever figure its recipe has
+            recipe.published = None
+        return with_values(recipe, pins, _idle_keys(recipe.settings.operator), "--set")
 
 
 @dataclass
@@ -66,7 +74,9 @@ class Contest:
         operator = recipe.settings.operator
         pinned = {each for key in self.pins for each in (key, *keys_set_by(key, recipe.settings))}
         # An operator's published rule may stop it sooner than its rivals, whatever else is drawn.
-        rule = self._load("paper") if method.name in OPERATOR_RECIPES else recipe
+        rule = (
+            load_recipe("paper", self.recipe_table) if method.name in OPERATOR_RECIPES else recipe
+        )
         sampler = Sampler(recipe, pinned | _idle_keys(operator), stopping_rule(rule.settings))
         return ArmSpec(
             recipe,
@@ -79,15 +89,7 @@ class Contest:
         )
 
     def _pinned(self, method: Method) -> Recipe:
-        recipe = self._load(method.recipe)
-        if method.layer:  # a new model, whatever figure its recipe has
-            recipe.published = None
-        return with_values(recipe, self.pins, _idle_keys(recipe.settings.operator), "--set")
-
-    def _load(self, source: str) -> Recipe:
-        recipe = load_recipe(source, self.recipe_table, known_as=self.dataset.known_as)
-        recipe.name = legible(recipe.name)
-        return recipe
+        return method.pinned(self.recipe_table, self.pins, self.dataset.known_as)
 
     def _metric(self, recipe: Recipe) -> str:
         return metric_in_force(recipe.settings.metric, self.dataset.suitable_metric)

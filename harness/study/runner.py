@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.study.backlog import Backlog
 from harness.study.enums import Stage
 from harness.study.fastest import Fastest
-from harness.study.inspection import inspect_layers, own_gpu
+from harness.study.inspection import inspect_layers, own_gpu, refuse_untrainable
 from harness.study.jobs import Shared
 from harness.study.keys import Gpus, Keys
 from harness.study.measuring import measure
@@ -37,6 +37,8 @@ def run_study(spec: StudySpec, store: Store) -> None:
             say("Timing is left out: it runs on this machine, which lacks the GPU.")
             spec = replace(spec, stages=[s for s in spec.stages if s is not Stage.timing])
         inspections = inspect_layers(spec.impls, pool)
+        if Stage.accuracy in spec.stages or Stage.timing in spec.stages:
+            refuse_untrainable(inspections)
         sources = {i: Sources(*found.loaded) for i, found in inspections.items() if found.loaded}
         with _executor(resources.scheduler, sources, pool, shared) as (executor, clusters_gpu):
             gpus = Gpus(of_jobs=clusters_gpu or gpu or "", of_timing=gpu or "")

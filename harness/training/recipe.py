@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from harness.data.names import RECIPE_TABLES, WITH_FIGURES
 from harness.errors import InputError, suggest
 from harness.training.figures import Figure, GivenFigure
-from harness.training.settings import PER_HIDDEN_LAYER, Metric, Settings
+from harness.training.settings import NICKNAMES, PER_HIDDEN_LAYER, Metric, Settings
 from harness.training.space import Space, parse_space
 
 FOLDER = Path(__file__).with_name("recipes")
@@ -168,8 +168,7 @@ def _parse_change(change: str) -> tuple[str, Any]:
 def _check_keys(keys: Iterable[str], where: str) -> None:
     for key in sorted(keys):
         if key not in Settings.model_fields:
-            nickname = {"lr": "learning_rate", "l2": "weight_decay"}.get(key, key)
-            hint = suggest(nickname, [*Settings.model_fields, "extends"])
+            hint = suggest(NICKNAMES.get(key, key), [*Settings.model_fields, "extends"])
             raise InputError(f"{where}: unknown recipe key {key!r}; {hint}")
 
 

@@ -16,6 +16,7 @@ Norm = Literal["none", "layer", "batch"]
 Activation = Literal["elu", "relu", "leaky_relu", "gelu", "tanh", "none"]
 Metric = Literal["accuracy", "auc", "macro-f1", "micro-f1", "auto"]
 
+NICKNAMES = {"lr": "learning_rate", "l2": "weight_decay"}  # for hints; they are not keys
 PER_HIDDEN_LAYER = ("hidden_heads", "hidden_features")
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from harness.errors import InputError, suggest
-from harness.training.settings import Settings
+from harness.training.settings import NICKNAMES, Settings
 
 SHORTHANDS = ("dropout", "width")  # each stands for several recipe keys, or for a part of one
 NOT_SEARCHED = {
@@ -40,7 +40,8 @@ def parse_space(table: dict[str, Any], where: str) -> Space:
         if key in NOT_SEARCHED:
             raise InputError(f"{where}: {key} cannot be under [search]: {NOT_SEARCHED[key]}")
         if key not in (known := [*SHORTHANDS, *Settings.model_fields]):
-            raise InputError(f"{where}: unknown key {key!r} under [search]; {suggest(key, known)}")
+            hint = suggest(NICKNAMES.get(key, key), known)
+            raise InputError(f"{where}: unknown key {key!r} under [search]; {hint}")
         try:
             is_choices = isinstance(values, list) and values
             space[key] = values if is_choices else Range.model_validate(values)

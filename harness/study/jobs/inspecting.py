@@ -1,12 +1,16 @@
 """Jobs that find out what a layer and a device can do."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from harness.agreement.classes.mapping import Mapping
 from harness.errors import InputError
 from harness.study import gpu
 from harness.study.jobs.shared import Shared
 from harness.study.worker import deadline
+
+if TYPE_CHECKING:
+    from harness.adapters.modules import ModuleClass
 
 REHEARSAL_SECONDS = 30
 
@@ -15,6 +19,7 @@ REHEARSAL_SECONDS = 30
 class Inspection:
     supports: frozenset[str]
     mapping: Mapping | None = None  # of a class
+    untrainable: str = ""  # why no network can be built of the class, which may still be checked
 
 
 def inspect(shared: Shared, spec: str) -> Inspection:
@@ -35,7 +40,7 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     impl = shared.layer(spec)
     if impl.module_class:
         found = mapping(impl.module_class)
-        return Inspection(impl.supports | {found.attention}, found)
+        return Inspection(impl.supports | {found.attention}, found, _untrainable(impl.module_class))
     deadline(min(shared.timeout, REHEARSAL_SECONDS))
     edges = torch.tensor([[0, 1, 2, 0, 1], [0, 1, 2, 1, 2]])
     weight, target, source = (
@@ -51,6 +56,16 @@ def rehearse(shared: Shared, spec: str) -> Inspection:
     except Exception:
         pass  # judging it is for other jobs
     return Inspection(impl.supports)
+
+
+def _untrainable(found: "ModuleClass") -> str:
+    from harness.adapters.stacking import refuse_untrainable
+
+    try:
+        refuse_untrainable(found)
+    except InputError as refusal:
+        return str(refusal)
+    return ""
 
 
 def check_device(shared: Shared) -> str:
