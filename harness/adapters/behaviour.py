@@ -21,6 +21,7 @@ ACTIVATIONS = {
     "Tanh": "tanh",
     "Sigmoid": "a sigmoid",
 }
+SOFTMAX = re.compile("Softmax|^ExpBackward")
 REARRANGEMENTS = {
     *("View", "UnsafeView", "ReshapeAlias", "Clone", "ToCopy", "Squeeze", "Unsqueeze", "Select"),
     *("Permute", "Transpose", "T", "Cat", "Stack", "Mean", "Alias", "AsStrided"),
@@ -66,7 +67,7 @@ def are_alike(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, rtol=1e-4, atol=1e-5)
 
 
-def steps(output: Tensor) -> Iterator[Any]:
+def steps(output: Tensor, stop_at_softmax: bool = False) -> Iterator[Any]:
     """Autograd's record of the operations that led to it."""
     waiting, seen = [output.grad_fn], set()
     while waiting:
@@ -74,18 +75,23 @@ def steps(output: Tensor) -> Iterator[Any]:
         if step is not None and step not in seen:
             seen.add(step)
             yield step
-            waiting += [earlier for earlier, _ in step.next_functions]
+            if not (stop_at_softmax and SOFTMAX.search(step.name())):
+                waiting += [earlier for earlier, _ in step.next_functions]
 
 
-def slopes(output: Tensor) -> list[float]:
+def slopes(output: Tensor, stop_at_softmax: bool = False) -> list[float]:
     """Of its LeakyReLUs."""
-    return [
-        it._saved_negative_slope for it in steps(output) if hasattr(it, "_saved_negative_slope")
-    ]
+    found = steps(output, stop_at_softmax)
+    return [it._saved_negative_slope for it in found if hasattr(it, "_saved_negative_slope")]
+
+
+def only_scores_with(slope: float, output: Tensor) -> bool:
+    """Whether it has a LeakyReLU of this slope, which reaches it only through a softmax."""
+    return slope in slopes(output) and slope not in slopes(output, stop_at_softmax=True)
 
 
 def has_softmax(output: Tensor) -> bool:
-    return any(re.search("Softmax|^ExpBackward", step.name()) for step in steps(output))
+    return any(SOFTMAX.search(step.name()) for step in steps(output))
 
 
 def last_activation(output: Tensor) -> str:

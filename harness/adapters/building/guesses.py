@@ -12,6 +12,8 @@ from harness.adapters.calling.roles import Role, forms_for
 HEADS_OR_HOPS = ("K", "k")
 ALL_HEADS = "heads * features"
 TESTABLE = ("heads", "slope", "dropout")  # behaviour shows whether an argument is one of these
+# For a required activation, which may be that of the scores: a module, or what makes one.
+SCORE_ACTIVATIONS = ["nn.LeakyReLU(slope)", "lambda: nn.LeakyReLU(slope)"]
 # For arguments without a default. No number is made up for one whose purpose is unknown.
 IF_REQUIRED = {
     Role.CONCAT: ["True"],
@@ -36,7 +38,8 @@ class Guess:
         """For the user to complete."""
         values = self.values.copy()
         for argument, value in self.values.items():
-            if argument.role == Role.UNKNOWN and value in IF_REQUIRED[Role.UNKNOWN]:
+            is_unknown = argument.role == Role.UNKNOWN and value in IF_REQUIRED[Role.UNKNOWN]
+            if is_unknown or value in SCORE_ACTIVATIONS:
                 values[argument] = "..."
         return replace(self, values=values)
 
@@ -56,7 +59,7 @@ def guesses(maker: Any, given: str) -> Iterator[Guess]:
     rest = [argument for argument in arguments if argument not in sizings[0]]
     # Of the strings, those that the class spells out come first.
     choices = [
-        sorted(_choices(each, arguments), key=lambda it: it[:1] == "'" and it not in source)
+        sorted(_choices(each, arguments, source), key=lambda it: it[:1] == "'" and it not in source)
         for each in rest
     ]
     for values, sizing in product(product(*choices), sizings):
@@ -109,7 +112,7 @@ def _may_be_heads(argument: Argument) -> bool:
     )
 
 
-def _choices(argument: Argument, arguments: list[Argument]) -> list[str]:
+def _choices(argument: Argument, arguments: list[Argument], source: str) -> list[str]:
     """An empty one stands for its default."""
     has_own_rate = any(each.role == Role.ATTENTION_DROPOUT for each in arguments)
     always = {
@@ -137,4 +140,6 @@ def _choices(argument: Argument, arguments: list[Argument]) -> list[str]:
     if argument.role == Role.GRAPH:
         slope = ["slope"] if argument.name == "a" else []
         return slope + [form.name for form in forms_for(argument.name)]
+    if argument.role == Role.ACTIVATION and "leaky" not in source.lower():
+        return SCORE_ACTIVATIONS + IF_REQUIRED[Role.ACTIVATION]
     return IF_REQUIRED[argument.role]

@@ -13,13 +13,14 @@ from torch import Tensor
 from harness.adapters.behaviour import (
     are_alike,
     has_softmax,
+    only_scores_with,
     scramble,
     seeded,
     slopes,
     unregistered,
 )
 from harness.adapters.building.construction import construct
-from harness.adapters.building.guesses import ALL_HEADS, Guess
+from harness.adapters.building.guesses import ALL_HEADS, SCORE_ACTIVATIONS, Guess
 from harness.adapters.calling.roles import Role
 from harness.adapters.calling.surroundings import Redirection, surroundings
 from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass, both_ways
@@ -61,6 +62,8 @@ def unconfirmed(trial: Trial, guess: Guess) -> str:
     for argument, value in guess.values.items():
         is_a_guess = argument.role in (Role.UNKNOWN, Role.GRAPH) and value in tests
         if is_a_guess and not tests[value]():
+            return argument.name
+        if value in SCORE_ACTIVATIONS and not only_scores_with(PROBE_SIZES.slope, trial.run()):
             return argument.name
         # In other models alpha weighs a residual. An attention layer may have left it unused.
         is_doubtful = argument.name == "alpha" and value == "slope" and not tests["slope"]()
