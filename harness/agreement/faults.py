@@ -67,6 +67,10 @@ def _total_over_heads(powers: Tensor, group: Tensor, groups: int) -> Tensor:
     return group_total(powers, group, groups).sum(1, keepdim=True)
 
 
+def _total_times_degree(powers: Tensor, group: Tensor, groups: int) -> Tensor:
+    return group_total(powers, group, groups) * group_total(torch.ones_like(powers), group, groups)
+
+
 def _largest(scores: Tensor, per_head: bool) -> Tensor:
     if not len(scores):
         return scores.new_zeros(())
@@ -246,6 +250,11 @@ FAULTS = {
         ],
         local=False,
         calls="softmax|exp",
+    ),
+    "averaged-messages": Fault(
+        "The weighted messages are averaged, so the output is divided by the degree",
+        "Sum them, as with aggr='add': the softmax has already made the weights total 1.",
+        [Steps(total=_total_times_degree)],
     ),
     "halved-scores": Fault(
         "All scores are halved until the largest is at most 10",
