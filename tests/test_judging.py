@@ -165,6 +165,48 @@ def test_an_unusual_right_layer_passes(layer, model):
     assert (result.verdict, result.model) == ("right", model), result
 
 
+class GivenItsActivation(nn.Module):
+    """GATv2, if it is given a LeakyReLU."""
+
+    def __init__(self, in_features, out_features, activation):
+        super().__init__()
+        self.w, self.a = nn.Linear(in_features, out_features), nn.Linear(out_features, 1)
+        self.activation = activation
+
+    def forward(self, x, adj):
+        z = self.w(x)
+        e = self.a(self.activation(z[:, None] + z))[..., 0]
+        return e.masked_fill(adj == 0, -torch.inf).softmax(1) @ z
+
+
+class GivenItsActivationsClass(GivenItsActivation):
+    def __init__(self, in_features, out_features, activation):
+        super().__init__(in_features, out_features, activation())
+
+
+class EndsInItsActivation(Unscaled):
+    def __init__(self, in_features, out_features, activation):
+        super().__init__(in_features, out_features)
+        self.activation = activation
+
+    def forward(self, x, adj):
+        return self.activation(super().forward(x, adj))
+
+
+@pytest.mark.parametrize(
+    ("layer", "model"),
+    [
+        (GivenItsActivation, "gatv2"),
+        (GivenItsActivationsClass, "gatv2"),
+        (EndsInItsActivation, "dot"),
+    ],
+)
+def test_a_required_activation_is_a_leaky_relu_only_if_it_is_for_the_scores(layer, model):
+    result = check_layer(layer)
+    assert (result.verdict, result.model) == ("right", model), result
+    assert result.computes["activation"] == "none"
+
+
 class HeadsInAList(nn.Module):
     def __init__(self, in_features, out_features, heads):
         super().__init__()
@@ -181,6 +223,10 @@ class CountsNodesByEdges(GraphAttention):
         return super().forward(x, torch.cat([edge_index, loops], 1))
 
 
+def _divided_by_degree(self, e, adj):
+    return Dense.weights(self, e, adj) / adj.sum(1, keepdim=True)
+
+
 def _forgets_the_mask(self, e, adj):
     e.masked_fill(adj == 0, -9e15)
     return e.softmax(1)
@@ -192,6 +238,7 @@ def _forgets_the_mask(self, e, adj):
         (HeadsInAList, "no-gradient"),
         (CountsNodesByEdges, "node-count-from-edges"),
         (changed(weights=_forgets_the_mask), "unused-mask"),
+        (changed(weights=_divided_by_degree), "averaged-messages"),
         (
             changed(scores=lambda self, z: (z @ self.a[0])[:, None].expand(-1, len(z))),
             "no-attention",
@@ -214,6 +261,26 @@ class WithTemperature(Dense):
 def test_a_layer_that_is_not_understood_gets_no_verdict():
     with pytest.raises(InputError, match="WithTemperature could not be judged"):
         check_layer(WithTemperature)
+
+
+class WithTemperatureAndOneMaximum(WithTemperature):
+    def weights(self, e, adj):
+        powers = (e - e[adj > 0].max()).masked_fill(adj == 0, -torch.inf).exp()
+        return powers / (powers.sum(1, keepdim=True) + 1e-16)
+
+
+class WithTemperatureAndCentred(WithTemperature):
+    def forward(self, x, adj):
+        output = super().forward(x, adj)
+        return output - output.mean(0)
+
+
+def test_a_layer_that_is_not_understood_differs_if_only_large_strangers_reach_a_node():
+    result = check_layer(WithTemperatureAndOneMaximum)
+    assert (result.verdict, result.step) == ("differs", "softmax")
+    assert "large features in one component" in result.failures[0].detail
+    with pytest.raises(InputError, match="could not be judged"):
+        check_layer(WithTemperatureAndCentred)
 
 
 def test_a_file_gives_one_json_object_with_all_its_layers(shell):

@@ -6,6 +6,7 @@ from contextlib import suppress
 import torch
 
 from harness.adapters.modules import PROBE
+from harness.adapters.search.trials import STRANGERS
 from harness.agreement.blame import LayerError
 from harness.agreement.classes.description import usage
 from harness.agreement.classes.own_faults import is_random
@@ -13,6 +14,8 @@ from harness.agreement.classes.specimen import Specimen
 from harness.agreement.findings import Diagnosis, Findings, Step
 from harness.agreement.matching import near
 from harness.operators import GAT
+
+LARGE = 1e4  # for features: exp underflows on their scores, but a mask of -1e9 still holds
 
 
 def judge_unknown(specimen: Specimen, cause: str, drops_in_eval: Diagnosis | None) -> Findings:
@@ -59,3 +62,14 @@ def _flaws(specimen: Specimen) -> Iterator[tuple[str, Step | None]]:
     )
     if near(alone[0], output[0]).all():
         yield "a node's output does not depend on its neighbours' features", Step.SUM
+
+    def among_strangers(scale: float) -> torch.Tensor:
+        """The outputs of the first node's component, when the other's features are scaled."""
+        scaled = torch.where(STRANGERS[0, :, None], x * scale, x)
+        return specimen.run(values, scaled, PROBE.index)[~STRANGERS[0]]
+
+    # A layer that mixes all nodes on purpose, as in a norm, does so at any scale.
+    usual = output[~STRANGERS[0]]
+    is_local = torch.allclose(among_strangers(2), usual, rtol=0, atol=1e-5)
+    if is_local and not near(among_strangers(LARGE), usual).all():
+        yield "large features in one component of the graph change another's outputs", Step.SOFTMAX
