@@ -97,6 +97,13 @@ def aborted(stored, status="aborted"):
     return stored
 
 
+def unjudged(stored):
+    """The study, with its last layer a class that was not understood."""
+    record = stored.agreements[stored.study.arms[-1].agreement_key]
+    record.findings = Findings(unjudged="the role of its weight gate was not found")
+    return stored
+
+
 def report(stored):
     """The answers, and the README with its lines joined."""
     page, files = writer.build(stored)

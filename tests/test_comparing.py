@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import toy
-from made_up import FACTS, NOISE, aborted, measured, results, together
+from made_up import FACTS, NOISE, aborted, measured, results, together, unjudged
 
 from harness.compare import compare
 from harness.reporting.comparison import Comparison
@@ -92,6 +92,7 @@ def test_what_counts_as_a_regression(after, regression):
         (usual(), without("runs"), "A trained pyg, and B did not"),
         (usual(), without("agreements"), "A checked pyg, and B did not"),
         (usual(), without("timings"), "A has timings of pyg that B lacks"),
+        (usual(), unjudged(usual()), "Not tested: B's check could not judge pyg"),
         (usual(), aborted(usual()), "Not tested: B's check of pyg was cut off"),
         (usual(), usual(machine="another"), "Not tested: the timings come from different"),
         (noisily_timed(1, "old"), noisily_timed(3, "new"), "too noisy to judge"),

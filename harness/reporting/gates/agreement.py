@@ -15,11 +15,14 @@ def gate(a: Results, b: Results, pairing: Pairing) -> Gate:
     if lacking := [label for name, (label, was) in before.items() if was and name not in partners]:
         found.untested.append(f"A checked {md.listing(lacking)}, and B did not")
 
+    unjudged = agreement.unjudged(b)
     rows: Rows = [["", "A", "B"]]
     for name, (label, now) in after.items():
         was = earlier.get(name)
         rows.append([label, _outcome(was), _outcome(now)])
-        if not now:
+        if label in unjudged:
+            found.untested.append(f"B's check could not judge {label}; B's report says why")
+        elif not now:
             found.untested.append(f"B's check of {label} was cut off; run B's command again")
         elif _flaws(now) - _flaws(was or Findings()):
             found.regressions.append(f"{label} fails the agreement ladder")
