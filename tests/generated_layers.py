@@ -195,6 +195,9 @@ class Generated(nn.Module):
         self.activation = style.activation()
         self.spare = nn.Linear(2, 11) if style.spare_parameter else None
 
+    def with_edge_features(self, features):
+        return self.spare(features)
+
     def drop(self, tensor, site):
         is_on = self.training or "dropout-when-evaluating" in self.style.faults
         return functional.dropout(tensor, self.rate, is_on and site in self.style.drops)

@@ -338,3 +338,34 @@ def test_a_report_says_how_each_class_trains(shell):
     assert shell.results("a")[0][1:] == shell.results("a")[1][1:]
     assert "WithTemperature trains its own parameters" in report
     assert "Agreement of mine.py:WithTemperature: WithTemperature could not be judged" in report
+
+
+class Forgets(GraphAttention):
+    def __init__(self, in_features, out_features):
+        super().__init__(in_features, out_features)
+        self.offset = nn.Parameter(torch.zeros(out_features))
+
+
+class Skips(GraphAttention):
+    def __init__(self, in_features, out_features, skip=False):
+        super().__init__(in_features, out_features, heads=1)
+        self.skip, self.w_skip = skip, nn.Parameter(torch.randn(in_features, out_features))
+
+    def side(self, x):
+        return x @ self.w_skip
+
+    def forward(self, x, adjacency):
+        return super().forward(x, adjacency) + (self.side(x) if self.skip else 0)
+
+
+class SkipsInVain(Skips):
+    def side(self, x):
+        return x @ torch.ones_like(self.w_skip)
+
+
+@pytest.mark.parametrize(
+    ("layer", "faults"), [(Forgets, ["no-gradient"]), (Skips, []), (SkipsInVain, ["no-gradient"])]
+)
+def test_an_idle_parameter_is_a_fault_unless_another_option_needs_it(layer, faults):
+    result = check_layer(layer)
+    assert (result.passed, result.faults) == (not faults, faults)

@@ -13,6 +13,7 @@ from harness.agreement import probes
 from harness.agreement.blame import LayerError, layers_work
 from harness.agreement.candidate import Candidate
 from harness.agreement.classes.extras import expected
+from harness.agreement.classes.idle_weights import never_trained
 from harness.agreement.classes.reading import Reading
 from harness.agreement.classes.specimen import Specimen, undropped
 from harness.agreement.classes.understanding import GRAPH, Understanding
@@ -124,6 +125,8 @@ def _check_every_gradient(findings: Findings, understanding: Understanding) -> N
     pairs = dict(zip(values, zip(found, due, strict=True), strict=True))
     wrong = [name for name, (got, wanted) in pairs.items() if not near(got, wanted).all()]
     starved = [name for name in wrong if not pairs[name][0].any()]
+    with torch.no_grad():
+        starved += never_trained(specimen, understanding.unused)
     if starved:
         findings.fail("gradients", f"no gradient reaches {', '.join(starved)}")
         if "no-gradient" not in findings.faults:
