@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 
 from impls.kernels.heads import load_per_head, packing
 from impls.kernels.jit import empty, inlined, kernel, over_blocks
@@ -28,9 +27,29 @@ class CSR(NamedTuple):
 
 
 def _in_blocks(starts: ndarray, columns: ndarray, slots: ndarray) -> CSR:
-    cuts = np.searchsorted(starts, np.arange(BLOCK_ENTRIES, len(slots), BLOCK_ENTRIES), "right") - 1
-    bounds = np.unique(np.array([0, *cuts, len(starts) - 1], np.int64))
-    return CSR(bounds, starts.astype(np.int64), columns.astype(np.uint32), slots.astype(np.uint32))
+    block_entries = np.arange(BLOCK_ENTRIES, len(slots), BLOCK_ENTRIES)
+    cuts = starts.searchsorted(block_entries, "right") - 1
+    bounds = np.array(sorted({0, *cuts.tolist(), len(starts) - 1}), np.int64)
+    return CSR(bounds, starts, columns, slots)
+
+
+def _grouped(keys: ndarray, groups: int) -> tuple[ndarray, ndarray]:
+    """A stable counting sort: where each group starts, and the order of the entries."""
+    starts, order = np.zeros(groups + 2, np.int64), np.empty(len(keys), np.uint32)
+    _count_and_place(keys, starts, order)
+    return starts[:-1], order
+
+
+@kernel
+def _count_and_place(keys: ndarray, starts: ndarray, order: ndarray) -> None:
+    """starts[k + 1] is where the next entry of group k goes, so it ends as group k + 1's start."""
+    for key in keys:
+        starts[key + 2] += 1
+    for k in range(2, len(starts)):
+        starts[k] += starts[k - 1]
+    for entry, key in enumerate(keys):
+        order[starts[key + 1]] = entry
+        starts[key + 1] += 1
 
 
 class Pattern:
@@ -41,11 +60,12 @@ class Pattern:
             if len(indices) and not 0 <= indices.min() <= indices.max() < size:
                 raise IndexError(f"an index lies outside 0 to {size - 1}")
         self.shape = shape
-        self.order = None if (rows[:-1] <= rows[1:]).all() else np.argsort(rows, kind="stable")
+        starts, order = _grouped(rows.astype(np.uint32), shape[0])
+        self.order = None if (rows[:-1] <= rows[1:]).all() else order.astype(np.int64)
+        columns = columns.astype(np.uint32)
         if self.order is not None:
-            rows, columns = rows[self.order], columns[self.order]
-        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
-        self.by_row = _in_blocks(starts, columns, np.arange(len(rows)))
+            columns = columns[self.order]
+        self.by_row = _in_blocks(starts, columns, np.arange(len(rows), dtype=np.uint32))
 
     @cached_property
     def row_of_slot(self) -> ndarray:
@@ -53,9 +73,9 @@ class Pattern:
 
     @cached_property
     def by_column(self) -> CSR:
-        _, starts, columns, slots = self.by_row
-        turned = csr_array((slots, columns, starts), self.shape).tocsc()  # a stable counting sort
-        return _in_blocks(turned.indptr, turned.indices, turned.data)
+        starts, slots = _grouped(self.by_row.columns, self.shape[1])
+        rows = np.arange(self.shape[0], dtype=np.uint32).repeat(np.diff(self.by_row.starts))
+        return _in_blocks(starts, rows.take(slots), slots)
 
 
 def multiply(rows: CSR, values: ndarray, dense: ndarray) -> ndarray:
