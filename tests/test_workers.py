@@ -149,7 +149,7 @@ def test_a_worker_is_not_reused_after_a_device_error_that_its_job_caught(pool):
 
 def test_layers_run_deterministically_on_a_gpu(monkeypatch):
     modes = []
-    monkeypatch.setattr(jobs, "deadline", lambda seconds: None)
+    monkeypatch.setattr("harness.study.jobs.shared.deadline", lambda seconds: None)
     monkeypatch.setattr(torch, "use_deterministic_algorithms", lambda on, **_: modes.append(on))
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", "")
     for device in ("cpu", "cuda"):
