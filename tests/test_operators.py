@@ -11,7 +11,6 @@ from harness.agreement.ladder import climb
 from harness.agreement.oracle import oracle
 from harness.operators import OPERATORS
 from harness.operators.operator import Reach
-from impls import BUILT_IN
 from impls.contract import Graph
 
 every_operator = pytest.mark.parametrize("operator", OPERATORS.values(), ids=lambda op: op.name)
@@ -26,7 +25,7 @@ def probe_for(attention, kind="directed"):
 def test_a_built_in_layer_passes_the_ladder_under_its_recipe(operator):
     recipe = settings(operator.recipe, max_epochs=5)
     assert recipe.operator is operator
-    layers = map(load_layer, sorted(BUILT_IN, key=lambda name: name != "pyg"))
+    layers = map(load_layer, ["pyg", "dense", "fused"])
     findings = climb(
         next(i for i in layers if recipe.needs().keys() <= i.supports), settings=recipe
     )
