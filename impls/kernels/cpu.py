@@ -30,11 +30,11 @@ def edge_arrays(z: ndarray, edges: int, keep: Tensor | None) -> tuple[ndarray, n
     """The kernels' `keep`, and room for `alpha` and `dropped`."""
     alpha = empty(z, edges, z.shape[1])
     if keep is None:
-        return alpha[:0], alpha, scratch_for(alpha)
+        return alpha[:0], alpha, _scratch_for(alpha)
     return array(keep), alpha, empty(z, *alpha.shape)
 
 
-def scratch_for(per_edge: ndarray) -> ndarray:
+def _scratch_for(per_edge: ndarray) -> ndarray:
     """The array itself, if it can be worked on in place.
 
     Where the heads leave a vector part empty, each load would wait for the store before it.
@@ -89,20 +89,9 @@ def backward(
     alpha, dropped, values, t, s, d_out, d_alpha = _arrays([*saved, d_output, d_attention])
     rows, columns = layout.pattern.by_row, layout.pattern.by_column
 
-    d_scores, d_t = empty(z, *alpha.shape), None if t is None else np.empty_like(t)
+    d_t: Any = None if t is None else np.empty_like(t)
     gat = None if t is None else (t, s, slope, d_t)
-    over_blocks(
-        attention.edge_gradients,
-        *rows,
-        values,
-        alpha,
-        dropped,
-        d_out,
-        d_alpha,
-        scratch_for(d_scores),
-        d_scores,
-        gat,
-    )
+    d_scores = score_gradients(rows, values, alpha, dropped, d_out, d_alpha, gat)
     d_z = multiply(columns, dropped, d_out)
     if value_keep is not None:
         call(np.multiply, d_z, value_keep, d_z)
@@ -130,6 +119,22 @@ def backward(
         att_target=d_att_target,
         score_bias=None if inputs.score_bias is None else torch.from_numpy(d_t).sum(0),
     )
+
+
+def score_gradients(
+    rows: CSR,
+    values: ndarray,
+    alpha: ndarray,
+    dropped: ndarray,
+    d_out: ndarray,
+    d_alpha: ndarray | None,
+    gat: tuple | None = None,
+) -> ndarray:
+    """[edges, heads], by `attention.edge_gradients`."""
+    d_scores = empty(values, *alpha.shape)
+    given = values, alpha, dropped, d_out, d_alpha
+    over_blocks(attention.edge_gradients, *rows, *given, _scratch_for(d_scores), d_scores, gat)
+    return d_scores
 
 
 def _even_blocks(rows: int, blocks: int) -> ndarray:
