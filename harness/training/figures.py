@@ -38,6 +38,15 @@ class GivenFigure(Figure):
         return Figure(**dict(self))
 
 
+def default_margin(known_as: str | None) -> float:
+    """How near a figure counts as reproduced, in points. `known_as` is `Dataset.known_as`.
+
+    It is one point, unless that is over a fifth of the error that the paper's figure leaves.
+    On PPI that error is 2.7 points, and a fifth of it, rounded down, is 0.5.
+    """
+    return 0.5 if known_as == "ppi" else 1.0
+
+
 def parse_claim(claim: str | Sequence[float]) -> Figure:
     """From MEAN,SD,RUNS. It is held against a run in that run's metric."""
     parts = [part.strip() for part in claim.split(",")] if isinstance(claim, str) else claim
