@@ -1,4 +1,4 @@
-"""A labelled graph in one canonical form, whatever file it came from."""
+"""A labelled graph, or the disjoint union of several, in one form whatever its source."""
 
 import copy
 import hashlib
@@ -10,10 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from harness.data.edges import canonical_edges, subgraph_around
+from harness.data.edges import canonical_edges
 from harness.data.names import BY_FINGERPRINT
+from harness.data.parts import part_of_graph, part_of_graphs
 from harness.data.scaling import Features, Scaler
-from harness.data.splits import Split, random_split
+from harness.data.splits import Split, random_split, random_split_of_graphs, random_split_of_nodes
 
 SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
 IMBALANCED_FROM = 2  # two classes are imbalanced if one is this many times the other
@@ -24,7 +25,7 @@ class Dataset:
     name: str
     features: Features  # float32
     edges: np.ndarray  # int64 [2, edges], sources then targets; sorted, no repeats, no self-loops
-    labels: np.ndarray  # -1 where unlabelled
+    labels: np.ndarray  # classes, or int8 [nodes, labels] of 0 and 1; -1 where unlabelled
     fixed_splits: tuple[Split, ...] = ()  # with none, each seed draws its own
     published: bool = False  # one of the paper's data sets
     generated: bool = False  # by the harness
@@ -33,14 +34,24 @@ class Dataset:
     class_names: list[str] | None = None  # of a user's graph
     unused: list[str] = field(default_factory=list)  # what else the files held, in words
     one_hot: dict[str, list[str]] = field(default_factory=dict)  # each text column's categories
+    graphs: np.ndarray | None = None  # of several, each node's; a graph's nodes may lie apart
 
     @property
     def num_nodes(self) -> int:
         return len(self.labels)
 
+    @property
+    def is_multi_label(self) -> bool:
+        return self.labels.ndim == 2
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """A mask of the nodes."""
+        return (self.labels[:, 0] if self.is_multi_label else self.labels) >= 0
+
     @cached_property
     def num_classes(self) -> int:
-        return int(self.labels.max()) + 1
+        return self.labels.shape[1] if self.is_multi_label else int(self.labels.max()) + 1
 
     @property
     def names_of_classes(self) -> list[str]:
@@ -60,8 +71,10 @@ class Dataset:
         return BY_FINGERPRINT.get(self.fingerprint)
 
     @cached_property
-    def suitable_metric(self) -> Literal["auc", "accuracy"]:
+    def suitable_metric(self) -> Literal["auc", "accuracy", "micro-f1"]:
         """ROC-AUC for two imbalanced classes, where always giving the larger would look good."""
+        if self.is_multi_label:
+            return "micro-f1"
         if self.num_classes != 2:
             return "accuracy"
         # A random split trains on equally many of each class. It is drawn by all the labels.
@@ -72,6 +85,10 @@ class Dataset:
     def split(self, seed: int) -> Split:
         if self.fixed_splits:
             return self.fixed_splits[seed % len(self.fixed_splits)]
+        if self.graphs is not None:
+            return random_split_of_graphs(self.graphs, self.labelled, seed)
+        if self.is_multi_label:
+            return random_split_of_nodes(self.labelled, seed)
         return random_split(self.labels, seed)
 
     def with_classes_in_training_order(self) -> "Dataset":
@@ -79,7 +96,7 @@ class Dataset:
 
         A class's number picks its initial weights, so no test label may have a say in it.
         """
-        if not self.fixed_splits:
+        if self.is_multi_label or not self.fixed_splits:
             return self
         train, val, _ = self.fixed_splits[0]
         in_order = np.concatenate([self.labels[train], self.labels[val], self.labels])
@@ -94,7 +111,8 @@ class Dataset:
         blind.num_classes, blind.fixed_splits = self.num_classes, (split,)
         blind.labels = np.full_like(self.labels, -1)
         blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
-        blind.edges_with_loops, blind.scaler = self.edges_with_loops, self.scaler  # computed once
+        blind.edges_with_loops = self.edges_with_loops  # computed once
+        blind.scaler = self._scaler_for(seed)
         blind.suitable_metric = self.suitable_metric
         return blind
 
@@ -106,18 +124,31 @@ class Dataset:
     def fingerprint(self) -> str:
         """A digest of all that can affect a result. Names and ids cannot."""
         x, labels = self.features, self.labels
-        if self.class_names:  # the numbers of a user's classes follow from the rest
+        if (
+            self.class_names and not self.is_multi_label
+        ):  # the numbers of a user's classes follow from the rest
             labels = _renumbered(labels, _classes_by_appearance(labels))
         stored = (x.indptr, x.indices) if sparse.issparse(x) else ()
         digest = hashlib.sha256(np.ascontiguousarray(x.data if stored else x, "<f4").data)
-        for part in (x.shape, *stored, self.edges, labels, *chain(*self.fixed_splits)):
+        graphs = () if self.graphs is None else (self.graphs,)
+        for part in (x.shape, *stored, self.edges, labels, *graphs, *chain(*self.fixed_splits)):
             digest.update(str(np.shape(part)).encode())
             digest.update(np.ascontiguousarray(part, "<i8").tobytes())
         return digest.hexdigest()[:16]
 
     @cached_property
     def scaler(self) -> Scaler:
-        return Scaler(self.features)
+        """Of several graphs, it is fitted to those that seed 0 trains on."""
+        return Scaler(self.features) if self.graphs is None else self._scaler_of(self.split(0))
+
+    def _scaler_for(self, seed: int) -> Scaler:
+        if self.graphs is None or len(self.fixed_splits) == 1:
+            return self.scaler
+        return self._scaler_of(self.split(seed))
+
+    def _scaler_of(self, split: Split) -> Scaler:
+        assert self.graphs is not None
+        return Scaler(self.features[np.isin(self.graphs, self.graphs[split.train])])
 
     def scaled_features(self, nodes: np.ndarray, normalize: bool | str) -> Features:
         """These nodes' features in float64, under the recipe key `normalize_features`."""
@@ -127,11 +158,17 @@ class Dataset:
         """The graph or, if it is larger than this, a part of it that keeps neighbours together."""
         if self.num_nodes <= max_nodes and self.edges.shape[1] <= max_edges:
             return self
-        labelled = np.flatnonzero(self.labels >= 0)
-        commonest = np.flatnonzero(self.labels == np.bincount(self.labels[labelled]).argmax())
-        first = np.concatenate([commonest[:10], labelled[:50]])  # so that the part can be split
-        nodes, edges = subgraph_around(first, self.edges, self.num_nodes, max_nodes, max_edges)
-        part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+        if self.graphs is None:
+            classes = self.labelled - 1 if self.is_multi_label else self.labels
+            nodes, edges = part_of_graph(self.edges, classes, max_nodes, max_edges)
+            part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+        else:
+            split = self.split(0)
+            nodes, edges = part_of_graphs(self.edges, self.graphs, split, max_nodes, max_edges)
+            part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
+            part.graphs = np.unique(self.graphs[nodes], return_inverse=True)[1]
+            part.fixed_splits = (Split(*(np.flatnonzero(np.isin(nodes, each)) for each in split)),)
+            part.num_classes = self.num_classes
         # A node has the same input in the part as in the whole.
         part.scaler.suitable, part.scaler.columns = self.scaler.suitable, self.scaler.columns
         part.suitable_metric = self.suitable_metric
@@ -147,10 +184,7 @@ class Dataset:
         nonzero = np.asarray((self.features != 0).sum(axis=1))
         split = self.split(0)
         names = self.names_of_classes
-        in_all, in_train = (
-            np.bincount(self.labels[nodes], minlength=self.num_classes)
-            for nodes in (self.labels >= 0, split.train)
-        )
+        in_all, in_train = self._class_counts(self.labelled), self._class_counts(split.train)
         return {
             "name": self.name,
             "split": self.split_name,
@@ -163,6 +197,8 @@ class Dataset:
             "nonzero_features": int(nonzero.sum()),
             "classes": self.num_classes,
             "split_sizes": [len(part) for part in split],
+            "graphs": self._graph_counts(split),
+            "multi_label": self.is_multi_label,
             "class_names": names,
             "class_counts": in_all.tolist(),
             "untrained_classes": [names[number] for number in np.flatnonzero(in_train == 0)],
@@ -170,11 +206,21 @@ class Dataset:
             "suitable_metric": self.suitable_metric,
             "unused": self.unused,
             "one_hot": self.one_hot,
-            "unlabelled": int((self.labels < 0).sum()),
+            "unlabelled": int((~self.labelled).sum()),
             "featureless": int((nonzero == 0).sum()),
             "isolated": int((in_degree == 0).sum()),
             "cleaned": self.cleaned,
         }
+
+    def _class_counts(self, nodes: np.ndarray) -> np.ndarray:
+        if self.is_multi_label:
+            return self.labels[nodes].sum(0)
+        return np.bincount(self.labels[nodes], minlength=self.num_classes)
+
+    def _graph_counts(self, split: Split) -> list[int] | None:
+        if self.graphs is None:
+            return None
+        return [len(np.unique(self.graphs[nodes])) for nodes in split]
 
 
 def _classes_by_appearance(labels: np.ndarray) -> np.ndarray:
@@ -208,4 +254,5 @@ def assemble(
     else:
         features = features.toarray() if sparse.issparse(features) else features
         features = np.ascontiguousarray(features + np.float32(0))  # -0.0 becomes 0.0
-    return Dataset(name, features, edges, labels.astype(np.int64), cleaned=cleaned, **rest)
+    labels = labels.astype(np.int8 if labels.ndim == 2 else np.int64)
+    return Dataset(name, features, edges, labels, cleaned=cleaned, **rest)

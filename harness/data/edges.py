@@ -40,6 +40,14 @@ def subgraph_around(
     return order[:count], edges[:, later_end < count]
 
 
+def edges_among(nodes: np.ndarray, edges: np.ndarray, num_nodes: int) -> np.ndarray:
+    """The edges between these nodes, with each end as its place in `nodes`."""
+    place = np.full(num_nodes, -1)
+    place[nodes] = np.arange(len(nodes))
+    edges = place[edges]
+    return edges[:, (edges >= 0).all(0)]
+
+
 def _distinct(codes: np.ndarray) -> np.ndarray:
     """As np.unique, whose hashing takes ten times as long on millions of values."""
     codes = np.sort(codes)

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from harness.data import names
-from harness.data.built_in import lookup, planetoid
+from harness.data.built_in import lookup, planetoid, ppi
 from harness.data.built_in.bundled import bundled_cora
 from harness.data.dataset import Dataset
 from harness.data.finding import find_graph
@@ -28,6 +28,8 @@ def load_dataset(
     try:
         if name == "lookup":
             return _lookup(use_split), None
+        if name == "ppi":
+            return ppi.load(data_dir), None
         if name:
             return _planetoid(name, split, data_dir, directed)
         if isinstance(origin, Path):

@@ -1,7 +1,7 @@
 """The data sets that are known by name, or by content."""
 
 PLANETOID = ("cora", "citeseer", "pubmed")
-BUILT_IN = (*PLANETOID, "lookup")
+BUILT_IN = (*PLANETOID, "ppi", "lookup")
 RECIPE_TABLES = (*BUILT_IN, "own")  # a recipe's keys that hold for one kind of data only
 
 # Published graphs that users bring themselves, with their splits. A file's name proves nothing.

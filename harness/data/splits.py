@@ -7,12 +7,35 @@ import numpy as np
 from harness.errors import InputError
 
 TRAIN_PER_CLASS, VALIDATION_NODES, TEST_NODES = 20, 500, 1000
+HELD_OUT = 0.1  # for validation, and again for testing, where there are no classes to go by
 
 
 class Split(NamedTuple):
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
+
+
+def random_split_of_graphs(graphs: np.ndarray, labelled: np.ndarray, seed: int) -> Split:
+    """The labelled nodes of whole graphs. `graphs` has each node's graph."""
+    drawn = _hold_out(np.unique(graphs[labelled]), "graphs", seed)
+    return Split(*(np.flatnonzero(labelled & np.isin(graphs, part)) for part in drawn))
+
+
+def random_split_of_nodes(labelled: np.ndarray, seed: int) -> Split:
+    return Split(*map(np.sort, _hold_out(np.flatnonzero(labelled), "nodes", seed)))
+
+
+def _hold_out(items: np.ndarray, what: str, seed: int) -> list[np.ndarray]:
+    """Those for training, validation and testing."""
+    if len(items) < 3:
+        raise InputError(
+            f"{len(items)} labelled {what} are too few to split: training, validation and test "
+            "need one each; give more, or give train_mask, val_mask and test_mask"
+        )
+    held_out = max(1, round(HELD_OUT * len(items)))
+    shuffled = np.random.default_rng([seed, *b"split"]).permutation(items)
+    return np.split(shuffled, [-2 * held_out, -held_out])
 
 
 def random_split(labels: np.ndarray, seed: int) -> Split:
