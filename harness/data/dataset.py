@@ -70,6 +70,11 @@ class Dataset:
             return self.name
         return BY_FINGERPRINT.get(self.fingerprint)
 
+    @property
+    def recipe_table(self) -> str:
+        """Which table of a recipe file applies."""
+        return self.name if self.published or self.generated else "own"
+
     @cached_property
     def suitable_metric(self) -> Literal["auc", "accuracy", "micro-f1"]:
         """ROC-AUC for two imbalanced classes, where always giving the larger would look good."""
