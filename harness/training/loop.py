@@ -50,9 +50,10 @@ class Trainer:
 
     def epoch(self) -> tuple[float, float]:
         """Train on every batch, and give the validation score and loss."""
-        for batch in self.batches.train:
+        masks = self.network.masks
+        for batch in self.batches.of_epoch(masks.seed, masks.step):
             self.step(batch)
-            self.network.masks.advance()
+            masks.advance()
         score, loss = self.validate(self.batches.val).tolist()
         return score, loss
 

@@ -4,14 +4,13 @@ import torch
 
 from harness.adapters.implementation import Implementation
 from harness.data.dataset import Dataset
-from harness.errors import InputError
 from harness.training.architecture import plan_blocks
 from harness.training.batches import Batches
 from harness.training.loop import Trainer
 from harness.training.masks import Masks
 from harness.training.model import Network
 from harness.training.settings import Settings, metric_in_force
-from harness.training.task import Task
+from harness.training.task import MultiLabelTask, Task
 
 
 def plain_trainer(
@@ -24,9 +23,8 @@ def plain_trainer(
 ) -> Trainer:
     metric = metric_in_force(settings.metric, dataset.suitable_metric)
     dataset = dataset.for_fitting(seed)
-    if metric == "auc" and len(set(dataset.labels[dataset.split(0).val])) < 2:
-        raise InputError("ROC-AUC needs two classes among the validation nodes")
+    task = MultiLabelTask(metric) if dataset.is_multi_label else Task(metric)
+    task.require_scorable(dataset.labels[dataset.split(0).val], "validation")
     plans = plan_blocks(settings, dataset.features.shape[1], dataset.num_classes)
     network = Network(impl, settings, plans, Masks(seed, dtype, device))
-    batches = Batches(dataset, plans, settings.normalize_features, dtype, device)
-    return Trainer(network, Task(metric), batches, settings)
+    return Trainer(network, task, Batches(dataset, plans, settings, dtype, device), settings)

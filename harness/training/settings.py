@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from harness import operators
-from harness.errors import suggest
+from harness.errors import InputError, suggest
 from harness.operators import GAT, OPERATORS, Operator
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -49,6 +49,8 @@ class Settings(BaseModel):
     attention_dropout: Rate
     value_dropout: Rate
     per_head_dropout: bool
+    graphs_per_batch: Annotated[int, Field(ge=0)] = 0
+    shuffle: bool = False
     learning_rate: Annotated[float, Field(gt=0)]
     weight_decay: Annotated[float, Field(ge=0)]
     decay_on: Literal["all", "first"] = "all"
@@ -119,6 +121,8 @@ class Settings(BaseModel):
 
 def metric_in_force(metric: Metric, suitable: str) -> str:
     """`suitable` is the data's own choice, which "auto" stands for."""
+    if (metric, suitable) == ("accuracy", "micro-f1"):
+        raise InputError("with several labels a node, use the metric micro-f1, macro-f1 or auc")
     return suitable if metric == "auto" else metric
 
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from harness.training.metrics import METRICS
+from harness.errors import InputError
+from harness.training.metrics import METRICS, predictions
 
 
 @dataclass(frozen=True)
@@ -26,4 +28,18 @@ class Task:
         return torch.stack([self.score(logits, labels), self.loss(logits.double(), labels)])
 
     def predictions(self, logits: Tensor) -> Tensor:
-        return logits.argmax(1)
+        return predictions(logits, multi_label=False)
+
+    def require_scorable(self, labels: np.ndarray, part: str) -> None:
+        if self.metric == "auc" and (labels == labels[0]).all():
+            raise InputError(f"ROC-AUC needs two classes among the {part} nodes")
+
+
+class MultiLabelTask(Task):
+    """Giving each node any number of labels, each a decision of its own."""
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
+
+    def predictions(self, logits: Tensor) -> Tensor:
+        return predictions(logits, multi_label=True)

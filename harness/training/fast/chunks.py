@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from harness.adapters.implementation import Implementation
 from harness.operators.operator import Reach
+from harness.training.groups import ranges
 from harness.training.layers import ContractLayer
 from harness.training.loop import Trainer
 from impls.contract import Features, Graph, Layer, Params
@@ -57,10 +58,8 @@ class _Chunk:
         if isinstance(x, Tensor):
             return x.index_select(0, self.nodes)
         nodes, (_, starts, columns, _) = self.nodes.numpy(), x.pattern.by_row
-        counts = starts[nodes + 1] - starts[nodes]
-        # Each row's entries lie together, so its slots are a range that ends at the next start.
-        slots = np.repeat(starts[nodes + 1] - counts.cumsum(), counts) + np.arange(counts.sum())
-        rows = np.repeat(np.arange(len(nodes)), counts)
+        slots = ranges(starts[nodes], starts[nodes + 1])
+        rows = np.repeat(np.arange(len(nodes)), starts[nodes + 1] - starts[nodes])
         pattern = Pattern(rows, columns[slots], (len(nodes), x.shape[1]))
         return SparseRows(pattern, x.values.index_select(0, torch.from_numpy(slots)))
 

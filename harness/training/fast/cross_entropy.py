@@ -16,8 +16,8 @@ from impls.kernels.simd import NARROW, WIDE, at, exp, load, store
 
 
 def applies(impl: Implementation, trainer: Trainer) -> bool:
-    """Always exact."""
-    return trainer.batches.device == "cpu"
+    """Exact where each node has one class."""
+    return trainer.batches.device == "cpu" and not trainer.batches.dataset.is_multi_label
 
 
 def apply(impl: Implementation, trainer: Trainer) -> Trainer:

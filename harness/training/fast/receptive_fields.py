@@ -12,10 +12,18 @@ from impls.contract import Graph
 
 
 def applies(impl: Implementation, trainer: Trainer) -> bool:
-    """Not exact where other nodes matter: to batch norm's statistics, or to the operator."""
-    return "target_rows" in impl.supports and all(
-        plan.operator.reach != Reach.WHOLE_GRAPH and plan.norm != "batch"
-        for plan in trainer.batches.plans
+    """Not exact where other nodes matter: to batch norm's statistics, or to the operator.
+
+    Of several graphs, a batch has only those that it scores anyway.
+    """
+    is_one_graph = trainer.batches.dataset.graphs is None
+    return (
+        is_one_graph
+        and "target_rows" in impl.supports
+        and all(
+            plan.operator.reach != Reach.WHOLE_GRAPH and plan.norm != "batch"
+            for plan in trainer.batches.plans
+        )
     )
 
 

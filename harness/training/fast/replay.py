@@ -32,8 +32,9 @@ def applies(impl: Implementation, trainer: Trainer) -> bool:
     """Exact only if every call does the same work, and all of it in torch or our kernels.
 
     No check can prove that of a user's layer, so only a built-in one may declare `replay`.
+    A recording holds all its buffers, which for many batches would be too much.
     """
-    return "replay" in impl.supports
+    return "replay" in impl.supports and trainer.batches.is_full_batch
 
 
 def apply(impl: Implementation, trainer: Trainer) -> Trainer:
