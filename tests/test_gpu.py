@@ -6,6 +6,7 @@ import torch
 from conftest import EXAMPLE_GRAPH, settings, toy
 from hypothesis import given
 from hypothesis import strategies as st
+from several import narrow_ppi, toy_graphs
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from harness.adapters.implementation import Implementation
@@ -118,6 +119,16 @@ def test_the_plain_and_fast_paths_agree(name):
         for make in (plain_trainer, fast_trainer)
     )
     assert fast.loss == pytest.approx(plain.loss, rel=0, abs=1e-12)
+
+
+@gpu
+@pytest.mark.parametrize("recipe", ["paper", "pyg-example-uniform"])
+def test_batches_of_graphs_train_as_on_the_cpu(recipe):
+    data, recipe = toy_graphs(labels=121), narrow_ppi(recipe, hidden_features=256, max_epochs=2)
+    expected = plain_trainer(load_layer("handwritten"), data, recipe, 0, torch.float64).fit()
+    actual = fast_trainer(load_layer("fused"), data, recipe, 0, torch.float64, "cuda").fit()
+    assert actual.loss == pytest.approx(expected.loss, rel=0, abs=1e-9)
+    assert actual.score == pytest.approx(expected.score)
 
 
 @gpu

@@ -1,4 +1,4 @@
-"""Dropout masks. Each entry is a hash of (seed, purpose, step, its place in the whole graph).
+"""Dropout masks. Each entry is a hash of (seed, purpose, step, its place in the data set).
 
 So all implementations and devices see the same masks, and part of a mask costs only that part.
 
