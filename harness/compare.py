@@ -13,7 +13,7 @@ def compare(
     before: Annotated[str, Argument(metavar="NAME_A", help="The study before the change.")],
     after: Annotated[str, Argument(metavar="NAME_B", help="The study after it.")],
     max_drop: Annotated[
-        float, Option(min=0, metavar="POINTS", help="The loss of accuracy to allow.")
+        float, Option(min=0, metavar="POINTS", help="The loss of test score to allow.")
     ] = 0.5,
     max_slowdown: Annotated[
         float, Option(min=0, metavar="PERCENT", help="The added time to allow.")

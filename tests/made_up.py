@@ -2,6 +2,7 @@
 
 import numpy as np
 from conftest import toy
+from several import toy_graphs
 
 from harness.agreement.findings import Findings, Rung
 from harness.reporting import writer
@@ -9,6 +10,8 @@ from harness.study.enums import Status
 from harness.study.records import Agreement, Arm, Provenance, Run, Scores, Study, Timing, pack
 from harness.study.store import Results
 from harness.timing.plan import Measurement
+from harness.training.evaluate import majority
+from harness.training.figures import default_margin
 from harness.training.recipe import load_recipe
 
 NOISE = np.array([0.3, -0.2, 0.1, -0.4, 0.2, 0.0])
@@ -23,6 +26,15 @@ FACTS = FORMAT_1_FACTS | {
 }
 for key in ("class_names", "class_counts", "untrained_classes", "majority", "scaling", "unused"):
     FORMAT_1_FACTS.pop(key, None)
+SEVERAL = toy_graphs().facts() | {"majority": majority(toy_graphs())}
+PPI = SEVERAL | {
+    "name": "ppi",
+    "known_as": "ppi",
+    "split": "public",
+    "graphs": [20, 2, 2],
+    "split_sizes": [44906, 6514, 5524],
+    "majority": SEVERAL["majority"] | {"accuracy": 46.1},
+}
 
 
 def scores(accuracy, **fields):
@@ -79,6 +91,22 @@ def results(
     }
     timing = Timing(key="t", provenance=origin, measurements=[measured(impl, "epoch", seconds)])
     return Results(Study(**fields | study), runs, {key: check}, {"t": timing})
+
+
+def on_ppi(name, mean, seeds=3, spread=0.5, epochs=100, changes=(), impl="fused", **run):
+    """A study of one recipe, whose scores lie around `mean`."""
+    fields = {"metric": "micro-f1", "epochs": epochs, "predictions": pack(np.eye(4).ravel())}
+    noise = np.resize(NOISE, seeds)
+    return results(
+        (mean + spread * (noise - noise.mean())).tolist(),
+        impl,
+        recipe=load_recipe(name, "ppi", changes),
+        run=fields | run,
+        data=PPI,
+        paper=load_recipe("paper", "ppi").published,
+        margin=default_margin("ppi"),
+        timing_keys={},
+    )
 
 
 def together(first, *others):

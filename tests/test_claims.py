@@ -74,7 +74,7 @@ def test_the_attention_report_has_the_baseline_and_the_cap():
     plain = page.Page("title", {"How far?": "Far."})
     built = attention_page.with_baseline(plain, IMBALANCED, paper("max_epochs=3"), 96.2, [3, 2, 1])
     assert first(built.answers).startswith("No. This run (96.20%) does not beat")
-    assert "1 of 1 run hit the epoch cap" in built.answers["What limits the accuracy?"]
+    assert "1 of 1 run hit the epoch cap" in built.answers["What limits the scores?"]
     assert "'ham' (30)" in built.about_data[1]
 
 
@@ -126,7 +126,7 @@ def test_runs_still_improving_at_the_cap_are_counted():
 def test_only_the_papers_model_is_asked_whether_it_reproduces_it(stored):
     answers, readme = report(stored)
     assert "reproduced" not in readme
-    assert "scores 83.00 ± 0.26%" in answers["How accurate is it?"]
+    assert "scores 83.00 ± 0.26%" in answers["How does it score?"]
 
 
 def test_a_wrong_or_unchecked_layer_gets_no_plain_yes():
@@ -134,7 +134,7 @@ def test_a_wrong_or_unchecked_layer_gets_no_plain_yes():
     assert report(mixed)[0][REPRODUCED].startswith("Not by mine.py:f, but by the rest.")
     unchecked = results(83 + NOISE, "mine.py:f")
     unchecked.agreements.clear()
-    assert report(unchecked)[0][REPRODUCED].startswith("In accuracy only: no check shows mine.py:f")
+    assert report(unchecked)[0][REPRODUCED].startswith("In score only: no check shows mine.py:f")
 
 
 def test_layers_far_apart_each_get_their_figure():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from harness.console import plural
 from harness.reporting import baseline, verdicts
 from harness.reporting import markdown as md
 from harness.reporting.contrasts import contrasts
@@ -18,10 +19,12 @@ def score_table(study: Study, group: list[Sample]) -> Rows:
     leading = [found[0] for sample in group if (found := verdicts.references(sample))]
     origins = {reference.origin for reference in leading}
     gap_head = f"Minus {GAP_HEADS[origins.pop()] if len(origins) == 1 else 'figure'} (90%)"
-    heads = ["", "Seeds", "Mean ± sd", "95% interval", "Validation", "Epochs", gap_head]
-    heads += ["Against", "Verdict", "Note"]
+    heads = ["", "Seeds", "Mean ± sd", "95% interval", "Validation", "Epochs", "Against", gap_head]
+    heads += ["Verdict", "Note"]
 
-    rows = [_reference_row(reference) for reference in dict.fromkeys(leading)]
+    # One figure has a row of its own. Of several, each stands beside what is held against it.
+    has_one_figure = len(set(leading)) == 1
+    rows = [_reference_row(leading[0])] if has_one_figure else []
     for sample in group:
         row = {"": sample.label, "Seeds": sample.seeds, "Mean ± sd": sample.figure}
         if sample.scores:
@@ -29,9 +32,11 @@ def score_table(study: Study, group: list[Sample]) -> Rows:
         if sample.scores and (references := verdicts.references(sample)):
             verdict = verdicts.judge(sample, references[0])
             row |= {gap_head: _gap(verdict), "Verdict": str(verdict)}
-            row["Against"] = references[0].name if len(set(leading)) > 1 else ""
+            if not has_one_figure:
+                row["Against"] = _against(sample, references[0])
         rows.append(row)
-    rows.append({"": "Majority class", "Mean ± sd": baseline.figure(study.data, group[0].metric)})
+    constant = baseline.figure(study.data, group[0].metric)
+    rows.append({"": baseline.row_name(study.data), "Mean ± sd": constant})
     table: Rows = [[row.get(head, "") for head in heads] for row in rows]
     return md.without_empty_columns([[*heads], *table])
 
@@ -40,6 +45,14 @@ def _reference_row(reference: Reference) -> dict[str, str]:
     name = reference.name if reference.origin is Origin.RECIPE else reference.name.capitalize()
     figure = reference.figure
     return {"": name, "Seeds": str(figure.runs or ""), "Mean ± sd": str(figure)}
+
+
+def _against(sample: Sample, reference: Reference) -> str:
+    if reference.origin is Origin.PAPER and sample.departure:
+        return "no figure"
+    whose = "its own" if reference.origin is Origin.RECIPE else reference.name
+    runs = f", {plural(reference.figure.runs, 'run')}" if reference.figure.runs else ""
+    return f"{reference.figure} ({whose}{runs})"
 
 
 def _details(sample: Sample) -> dict[str, str]:
@@ -71,12 +84,16 @@ def published_table(group: list[Sample]) -> Rows:
 
 
 def paired_table(group: list[Sample]) -> Rows:
-    """Each arm against the first under its recipe; each recipe against the first recipe."""
+    """Each arm against the first under its recipe, and each recipe against the first recipe.
+
+    But a uniform control is held against the recipe that it controls.
+    """
     group = [sample for sample in group if sample.scores]
     pairs = []
     for sample in group[1:]:
         first = next(other for other in group if other.arm.recipe == sample.arm.recipe)
-        pairs.append((sample, group[0] if first is sample else first))
+        base = next((other for other in group if sample.is_control_of(other)), group[0])
+        pairs.append((sample, base if first is sample else first))
     rows: Rows = [
         [c.sample.label, c.base.label, *c.cells, c.changed_predictions] for c in contrasts(pairs)
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import entr
 
-from harness.reporting import baseline, metrics, plots, symptoms
+from harness.reporting import baseline, data_section, metrics, plots, symptoms
 from harness.reporting.page import Page, csv_bytes
 from harness.study.records import Scores
 from harness.training.recipe import Recipe
@@ -79,7 +79,7 @@ def with_baseline(
         limits.append(baseline.capped(1, 1))
     if limits:
         answers[baseline.LIMITS] = " ".join(limits)
-    return replace(page, answers=answers, about_data=baseline.about_data(data, [recipe]))
+    return replace(page, answers=answers, about_data=data_section.notes(data, [recipe]))
 
 
 @plots.png

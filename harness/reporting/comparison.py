@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from harness.reporting import markdown as md
+from harness.reporting import metrics
 from harness.reporting.gates import accuracy, agreement, timing
 from harness.reporting.gates.gate import Pairing
 from harness.reporting.markdown import Rows
@@ -47,7 +48,8 @@ class Comparison:
         parts = [f"A is {self.a.study.name} and B is {self.b.study.name}."]
         parts += ["Set-up", _set_up(self.a, self.b)]
         for stage, gate in self.gates.items():
-            parts += [stage.title(), *gate.paragraphs]
+            name = self._name(stage)
+            parts += [name[0].upper() + name[1:], *gate.paragraphs]
         lines = [f"Regression: {line}." for line in self.regressions]
         lines += [f"Not tested: {line}." for line in self.untested]
         if self.untested:
@@ -56,10 +58,15 @@ class Comparison:
             lines.append(f"No regression in {self._tested()}.")
         return "\n\n".join([*parts, "\n".join(lines)]).rstrip()
 
+    def _name(self, stage: Stage) -> str:
+        """The stage of training goes by the metrics that it measured."""
+        used = dict.fromkeys(metrics.NAMES[sample.metric] for sample in samples(self.b))
+        return md.listing(used) if stage is Stage.accuracy and used else stage
+
     def _tested(self) -> str:
         limits = {
             Stage.agreement: "agreement",
-            Stage.accuracy: f"accuracy (limit {self.max_drop:g} points)",
+            Stage.accuracy: f"{self._name(Stage.accuracy)} (limit {self.max_drop:g} points)",
             Stage.timing: f"timing (limit {self.max_slowdown:g}%)",
         }
         return md.listing(limits[stage] for stage, gate in self.gates.items() if gate.compared)

@@ -43,7 +43,8 @@ class Contrast:
 
     @property
     def changed_predictions(self) -> str:
-        return f"{self._changed.sum():,} of {self._changed.size:,}"
+        unit = " (node, label) pairs" if metrics.is_multi_label(self.base.study.data) else ""
+        return f"{self._changed.sum():,} of {self._changed.size:,}{unit}"
 
     @cached_property
     def _changed(self) -> np.ndarray:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from harness.console import plural
-from harness.reporting import accuracy, baseline, metrics, plots, statistics
+from harness.reporting import accuracy, baseline, data_section, metrics, plots, statistics
 from harness.reporting import markdown as md
 from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.markdown import Rows
-from harness.reporting.page import Page, data_name
+from harness.reporting.page import Page
 from harness.reporting.samples import Sample, samples
 from harness.study.enums import Role
 from harness.study.store import Results
@@ -22,11 +22,11 @@ def page(results: Results) -> Page:
     arms = {(sample.arm.role, tuple(sample.arm.factor)): sample for sample in samples(results)}
     start, goal = arms[Role.recipe, ()], arms[Role.against, ()]
     a, b = start.arm.recipe.name, goal.arm.recipe.name
-    title = ", ".join([f"{a} against {b} on {data_name(results)}", *start.arm.recipe.changes])
     data = results.study.data
+    title = ", ".join([f"{a} against {b} on {data_section.name(data)}", *start.arm.recipe.changes])
     first = baseline.first_answer(data, [start, goal])
-    limits = baseline.limits(data, [start, goal])
-    about = baseline.about_data(data, [start.arm.recipe, goal.arm.recipe])
+    limits = data_section.caveat([data]) | baseline.limits(data, [start, goal])
+    about = data_section.notes(data, [start.arm.recipe, goal.arm.recipe])
     if not (gaps := contrasts([(goal, start)])):
         reason = "did not both run"
         if start.metric != goal.metric:

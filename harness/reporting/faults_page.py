@@ -1,29 +1,30 @@
 """The report of `harness.faults`: which broken layers would still reproduce the paper?"""
 
 from harness.adapters.specs import FAULT_PREFIX
-from harness.reporting import baseline, metrics, seeds_plot, symptoms, verdicts
+from harness.reporting import baseline, data_section, metrics, seeds_plot, symptoms, verdicts
 from harness.reporting import markdown as md
 from harness.reporting.contrasts import Contrast, contrasts
 from harness.reporting.markdown import Rows
-from harness.reporting.page import Page, data_name
+from harness.reporting.page import Page
 from harness.reporting.samples import Sample, samples
 from harness.reporting.statistics import Equivalence
 from harness.study.store import Results
 
-QUESTION = "Does accuracy show faults?"
 EARLY_EPOCHS = 100  # after these, float32 rounding alone often parts two runs
 
 
 def page(results: Results) -> Page:
-    study, title = results.study, f"Known faults on {data_name(results)}"
+    study, title = results.study, f"Known faults on {data_section.name(results.study.data)}"
     right, *broken = samples(results)
     right.label = f"right ({right.arm.impl})"
     for sample in broken:
         sample.label = sample.arm.impl.removeprefix(FAULT_PREFIX)
-    first, limits = baseline.first_answer(study.data, [right]), baseline.limits(study.data, [right])
-    about = baseline.about_data(study.data, [right.arm.recipe])
+    first = baseline.first_answer(study.data, [right])
+    limits = data_section.caveat([study.data]) | baseline.limits(study.data, [right])
+    about = data_section.notes(study.data, [right.arm.recipe])
+    question = f"Does {metrics.NAMES[right.metric]} show faults?"
     if not (tested := contrasts([(sample, right) for sample in broken])):
-        unknown = {QUESTION: "Not known: too few runs finished."}
+        unknown = {question: "Not known: too few runs finished."}
         return Page(title, first | unknown | limits, about_data=about)
 
     tested.sort(key=lambda contrast: -contrast.estimate.value)
@@ -34,7 +35,7 @@ def page(results: Results) -> Page:
         else:
             active.append(contrast)
 
-    answers = {QUESTION: _costs(right, active, dormant)}
+    answers = {question: _costs(right, active, dormant)}
     if verdicts.leading(right).outcome and active:
         passing = [verdicts.leading(c.sample).outcome for c in active].count(Equivalence.REPRODUCED)
         answers["Would a broken layer reproduce the paper?"] = (

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from harness.reporting.statistics import Estimate
 
 Rows = list[list[object]]  # a table, under its header
+MOST_LISTED, LONGEST_NAME = 12, 40
 
 # Punctuation that can be markup, an _ at a word's edge, and what would make a link of an address.
 _MARKUP = re.compile(r"[\\`*\[\]>|$~&#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
@@ -44,6 +45,18 @@ def without_empty_columns(rows: Rows) -> Rows:
 def listing(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def few(items: Sequence[str]) -> str:
+    """A listing of the first, if there are many."""
+    if len(items) > MOST_LISTED:
+        items = [*items[: MOST_LISTED - 1], f"{len(items) - MOST_LISTED + 1:,} more"]
+    return listing(items)
+
+
+def quoted(name: str) -> str:
+    """A name from a user's data."""
+    return f"'{shortened(name, LONGEST_NAME)}'"
 
 
 def shortened(name: str, most: int) -> str:

@@ -8,10 +8,8 @@ from typing import Any
 import pandas as pd
 
 from harness.console import plural
-from harness.data.names import PLANETOID
-from harness.reporting import agreement, timing, trials
-from harness.reporting.markdown import Rows
-from harness.reporting.metrics import SHARES_OF_NODES, Facts
+from harness.reporting import agreement, data_section, metrics, timing, trials
+from harness.reporting import markdown as md
 from harness.reporting.samples import distinct, samples
 from harness.study.enums import Stage, Status
 from harness.study.records import Scores
@@ -33,18 +31,8 @@ class Page:
     files: dict[str, bytes] = field(default_factory=dict)  # any others, by name
 
 
-def data_title(data: Facts) -> str:
-    return data["name"].title() if data["name"] in PLANETOID else data["name"]
-
-
-def data_name(results: Results, dataset: int = 0) -> str:
-    data = results.study.datasets[dataset]
-    name = data_title(data)
-    if data["split"] == "random":
-        return f"{name}, random splits"
-    if data.get("splits", 1) > 1:
-        return f"{name}, {data['splits']} {data['split']} splits"
-    return f"{name}, {data['split']} split"
+def data_name(results: Results) -> str:
+    return data_section.name(results.study.data)
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
@@ -77,7 +65,7 @@ def runs_csv(results: Results) -> bytes:
                 "status": run.status if run else "not run",
                 "detail": run.detail if run else arm.not_run or "the command was stopped",
             }
-            rows.append(row | _score_columns(sample.scores.get(seed)))
+            rows.append(row | _score_columns(sample.study.data, sample.scores.get(seed)))
     columns = RUN_COLUMNS.split()
     if any(arm.method for arm in study.arms):
         columns += ["method", "parameters"]
@@ -85,10 +73,10 @@ def runs_csv(results: Results) -> bytes:
     return csv_bytes(pd.DataFrame(rows, columns=columns).astype(counts))
 
 
-def _score_columns(scores: Scores | None) -> dict[str, Any]:
+def _score_columns(data: metrics.Facts, scores: Scores | None) -> dict[str, Any]:
     """A share of nodes is one exact division. The other metrics carry noise in their last digit."""
     columns = dict(scores or {})
-    if scores and scores.metric not in SHARES_OF_NODES:
+    if scores and not metrics.is_share_of_nodes(data, scores.metric):
         columns |= {name: round(columns[name], 10) for name in ("val_score", "test_score")}
     return columns
 
@@ -115,6 +103,7 @@ def not_run(results: Results) -> list[str]:
     for sample in group if Stage.accuracy in study.stages else []:
         if sample.arm.key and (lacking := study.seeds - len(sample.runs)):
             found.append(f"{sample.label}, {plural(lacking, 'run')}: the command was stopped.")
+    found += _untrained(results)
     aborted, unjudged = agreement.aborted(results), agreement.unjudged(results)
     found += [
         f"Agreement of {label}: {unjudged.get(label, 'the command was stopped.')}"
@@ -142,26 +131,23 @@ def not_run(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def data_table(results: Results, dataset: int = 0) -> Rows:
-    data = results.study.datasets[dataset]
-    counts = {
-        "Nodes": data["nodes"],
-        "Directed edges, before one self-loop per node is added": data["edges"],
-        **{f"Dropped from the file: {what}": count for what, count in data["cleaned"].items()},
-        "Features": data["features"],
-        "Non-zero feature values": data["nonzero_features"],
-        "Classes": data["classes"],
-        "Nodes with no label": data["unlabelled"],
-        "Nodes with no features": data["featureless"],
-        "Nodes with no incoming edge": data["isolated"],
-    }
-    sizes = " / ".join(f"{size:,}" for size in data["split_sizes"])
-    rows: Rows = [[name, f"{count:,}"] for name, count in counts.items()]
+def _untrained(results: Results) -> list[str]:
+    """The layers that could train a recipe, and left that to the fastest."""
+    study = results.study
+    if study.kind != "run" or Stage.accuracy not in study.stages:
+        return []
+    passed_over: dict[tuple[str, bool], list[str]] = {}
+    for arm in study.arms:
+        if not (arm.key or arm.not_run):
+            was_checked = agreement.findings(results, arm) is not None
+            passed_over.setdefault((arm.recipe.label, was_checked), []).append(arm.impl)
+    recipes: dict[tuple[str, bool], list[str]] = {}
+    for (recipe, was_checked), impls in passed_over.items():
+        recipes.setdefault((md.listing(impls), was_checked), []).append(recipe)
     return [
-        [data_name(results, dataset), ""],
-        *rows,
-        ["Train / validation / test", sizes],
-        ["Fingerprint", data["fingerprint"]],
+        f"{impls} under {md.listing(labels)}: {'checked, but ' if was_checked else ''}not trained, "
+        "since only the fastest layer trains each recipe (see --train)."
+        for (impls, was_checked), labels in recipes.items()
     ]
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from harness.reporting import markdown as md
-from harness.reporting import metrics, timing
+from harness.reporting import timing
 from harness.reporting.samples import Sample
 from harness.reporting.statistics import Estimate
 from harness.timing.plan import MEASURES, Measurement
@@ -74,30 +74,6 @@ def seed_dots(axes: Any, sample: Sample, row: int, below: float = math.inf, **st
     heights = row + (np.array(list(sample.scores)) * GOLDEN_RATIO % 1 - 0.5) * 0.6
     shown = scores < below
     axes.scatter(scores[shown], heights[shown], 9, "C0", alpha=0.45, lw=0, **style)
-
-
-@png
-def curves(group: list[Sample]) -> Figure:
-    figure = Figure(figsize=(7.5, 3.3))
-    loss, score = figure.subplots(1, 2)
-    lines = []
-    for number, sample in enumerate(group):
-        scores = next(iter(sample.scores.values()))
-        epochs = np.arange(len(scores.val_loss)) * scores.curve_stride
-        # Earlier lines are wider, so that all stay visible where they coincide.
-        style = {
-            "linewidth": 1 + 4 * (len(group) - 1 - number) / len(group),
-            "marker": "o" if len(epochs) == 1 else "",
-        }
-        lines += loss.plot(epochs, scores.val_loss, **style)
-        score.plot(epochs, scores.val_scores, **style)
-    loss.set(xlabel="Epoch", ylabel="Validation loss")
-    score.set(xlabel="Epoch", ylabel=f"Validation {metrics.NAMES[group[0].metric]} (%)")
-    labels = [f" {sample.label}" for sample in group]  # a leading _ would hide a label
-    figure.legend(
-        lines, labels, loc="outside upper center", ncols=5 if max(map(len, labels)) < 14 else 3
-    )
-    return figure
 
 
 @png

@@ -15,7 +15,7 @@ QUESTIONS = {
     Origin.RECIPE: "Is the recipe's own figure reproduced?",
     Origin.PAPER: "Is the paper reproduced?",
 }
-HOW_ACCURATE, THE_OTHERS = "How accurate is it?", "How accurate are the others?"
+ITS_SCORE, THE_OTHERS = "How does it score?", "How do the others score?"
 NEAR = 0.25  # points; layers whose means are this close share a sentence
 LEADS = {
     Equivalence.REPRODUCED: "Yes.",
@@ -30,19 +30,25 @@ def answers(study: Study, group: list[Sample]) -> dict[str, str]:
     trained = [sample for sample in group if sample.scores]
     if not trained:
         reason = "no run finished" if Stage.accuracy in study.stages else "accuracy was not run"
-        asked = [origin for origin in Origin if _held_against(origin, group)]
-        return {QUESTIONS[asked[0]] if asked else HOW_ACCURATE: f"Not known: {reason}."}
+        asked = _origins(group)
+        return {QUESTIONS[asked[0]] if asked else ITS_SCORE: f"Not known: {reason}."}
 
     found, others = {}, trained
-    for origin in Origin:
-        if held := _held_against(origin, trained):
-            wrong = [s for s in trained if s.wrong] if origin is not Origin.CLAIM else []
-            found[QUESTIONS[origin]] = [_lead(origin, held, wrong), *_sentences(held)]
-            others = [other for other in others if all(other is not s for s, _ in held)]
+    for origin in _origins(trained):
+        held = _held_against(origin, trained)
+        wrong = [s for s in trained if s.wrong] if origin is not Origin.CLAIM else []
+        found[QUESTIONS[origin]] = [_lead(origin, held, wrong), *_sentences(held)]
+        others = [other for other in others if all(other is not s for s, _ in held)]
     if others:
-        found[THE_OTHERS if found else HOW_ACCURATE] = _sentences([(s, None) for s in others])
+        found[THE_OTHERS if found else ITS_SCORE] = _sentences([(s, None) for s in others])
     next(iter(found.values())).append(baseline.sentence(study.data, trained[0].metric))
     return {question: " ".join(sentences) for question, sentences in found.items()}
+
+
+def _origins(group: list[Sample]) -> list[Origin]:
+    """The questions that arise, in the order of the recipes."""
+    arising = [origin for each in group for origin in Origin if _held_against(origin, [each])]
+    return list(dict.fromkeys(arising))
 
 
 def _held_against(origin: Origin, group: list[Sample]) -> Held:
@@ -68,7 +74,7 @@ def _lead(origin: Origin, held: Held, wrong: list[Sample]) -> str:
         unchecked = [s for s, _ in held if not s.findings and s.arm.impl not in BUILT_IN]
         whose = "the paper's" if origin is Origin.PAPER else "the recipe's"
         if unchecked:
-            lead = f"In accuracy only: no check shows {_impls(unchecked)} to be {whose} layer."
+            lead = f"In score only: no check shows {_impls(unchecked)} to be {whose} layer."
         elif wrong:
             lead = f"Not by {_impls(wrong)}, but by the rest."
     return " ".join([lead, *map(_statement, references)])
@@ -77,7 +83,7 @@ def _lead(origin: Origin, held: Held, wrong: list[Sample]) -> str:
 def _statement(reference: Reference) -> str:
     figure = reference.figure
     if reference.origin is Origin.PAPER:
-        return f"The paper reports {figure}%."
+        return f"The paper reports {metrics.percent(str(figure), figure.metric)}."
     runs = f" over {plural(figure.runs, 'run')}" if figure.runs else ""
     spread = ", with no spread" if figure.sd is None else ""
     subject = "The claim" if reference.origin is Origin.CLAIM else reference.name
@@ -105,7 +111,8 @@ def _sentences(held: Held) -> list[str]:
 
 def _alike(a: Sample, b: Sample, reference: Reference | None) -> bool:
     ours, theirs = (
-        (s.arm.recipe.label, _verdict(s, reference).outcome, s.wrong, len(s.scores)) for s in (a, b)
+        (s.arm.recipe.label, _verdict(s, reference).outcome, s.wrong, len(s.scores), s.capped)
+        for s in (a, b)
     )
     return ours == theirs and abs(a.summary.mean - b.summary.mean) <= NEAR
 
@@ -132,5 +139,10 @@ def _remarks(sample: Sample, reference: Reference | None) -> list[str]:
         return [sample.departure] if is_news else []
     verdict = verdicts.judge(sample, reference)
     if not verdict.outcome:
-        return [f"no verdict: {verdict.remark}"]
-    return [str(verdict), sample.departure] if sample.wrong else [str(verdict)]
+        return [f"no verdict: {verdict.remark}", *_cap(sample)]
+    remarks = [str(verdict), sample.departure] if sample.wrong else [str(verdict)]
+    return remarks + _cap(sample)
+
+
+def _cap(sample: Sample) -> list[str]:
+    return [f"{sample.cap_note}, not by the recipe's stopping rule"] if sample.capped else []

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from harness.agreement.wording import explanation
 from harness.operators import GAT
 from harness.reporting import (
+    ablation,
     accuracy,
     agreement,
     baseline,
+    curves_plot,
+    data_section,
     metrics,
     plots,
     reproduction,
@@ -17,13 +20,15 @@ from harness.reporting import (
 )
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
-from harness.reporting.page import Page, data_name
+from harness.reporting.page import Page
 from harness.reporting.samples import Sample, by_metric, distinct, samples
 from harness.study.enums import Role
 from harness.study.records import Study
 from harness.study.store import Results
 from harness.timing.plan import MAX_EDGES
-from harness.training.recipe import spell
+from harness.training.recipe import Recipe, spell
+
+BATCHING_KEYS = ("graphs_per_batch", "shuffle")  # one graph is always one batch
 
 
 @dataclass
@@ -64,6 +69,8 @@ def page(results: Results) -> Page:
         "Do the layers agree?": agreement.answer(checked, unchecked),
         **agreement.how_classes_train(results),
         **reproduction.answers(study, main),
+        **ablation.answer(study, main),
+        **data_section.caveat([study.data]),
         **baseline.limits(study.data, trained),
         "Which is fastest?": timing.answer(sessions, hardware, wrong),
     }
@@ -73,13 +80,16 @@ def page(results: Results) -> Page:
         suffix = f"-{metric}" if sections else ""
         sections.append(_section(study, by_metric(shown)[metric], suffix))
         images[f"seeds{suffix}"] = seeds_plot.seeds(study, group)
-        images[f"curves{suffix}"] = plots.curves(group)
-    settings = [recipe.settings.model_dump() for recipe in recipes.values()]
+        images[f"curves{suffix}"] = curves_plot.curves(group)
     parts = {
         "failed": {label: explanation(f) for label, f in checked.items() if not f.passed},
         "sections": sections,
         "has_own_parameters": any(arm.training and not arm.in_lockstep for arm in study.arms),
         "splits_vary": metrics.splits_vary(study.data),
+        "shared_by_splits": metrics.shared_by_splits(study.data),
+        "test_set": metrics.test_set(study.data),
+        "has_several_graphs": metrics.has_several_graphs(study.data),
+        "has_last_weights": any(sample.arm.recipe.settings.keep == "last" for sample in trained),
         "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
         "agreement": agreement.table(checked, unchecked) if checked or unchecked else [],
         "remarks": agreement.remarks(checked),
@@ -90,15 +100,21 @@ def page(results: Results) -> Page:
         "timed_edges": MAX_EDGES
         if max(study.data["edges"], study.data["nodes"]) > MAX_EDGES
         else 0,
-        "recipes": [
-            ["Key", *recipes],
-            *([key, *(spell(s[key]) for s in settings)] for key in settings[0]),
-        ],
+        "recipes": _recipe_table(study, recipes),
     }
     if sessions:
         images["timing"] = plots.times(next(iter(sessions.values())))
-    about = baseline.about_data(study.data, [arm.recipe for arm in study.arms])
-    return Page(f"{_models(study)} on {data_name(results)}", answers, parts, images, about)
+    about = data_section.notes(study.data, [arm.recipe for arm in study.arms])
+    title = f"{_models(study)} on {data_section.name(study.data)}"
+    return Page(title, answers, parts, images, about)
+
+
+def _recipe_table(study: Study, recipes: dict[str, Recipe]) -> Rows:
+    settings = [recipe.settings.model_dump() for recipe in recipes.values()]
+    idle = () if metrics.has_several_graphs(study.data) else BATCHING_KEYS
+    keys = [key for key in settings[0] if key not in idle]
+    rows: Rows = [[key, *(spell(each[key]) for each in settings)] for key in keys]
+    return [["Key", *recipes], *rows]
 
 
 def _models(study: Study) -> str:

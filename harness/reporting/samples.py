@@ -9,12 +9,14 @@ import numpy as np
 from harness.adapters.specs import FAULT_PREFIX
 from harness.agreement.findings import Findings
 from harness.console import plural
-from harness.operators import GAT
-from harness.reporting import agreement, metrics, statistics, symptoms
+from harness.operators import GAT, OPERATORS
+from harness.reporting import agreement, metrics, paper, statistics, symptoms
 from harness.reporting.statistics import Estimate, Summary
 from harness.study.enums import Role
 from harness.study.records import Arm, Run, Scores, Study
 from harness.study.store import Results
+
+UNIFORM = OPERATORS["uniform"]
 
 
 @dataclass
@@ -45,8 +47,9 @@ class Sample:
 
     @property
     def step(self) -> float:
-        """About what one test node is worth, in points."""
-        return 100 / self.study.data["split_sizes"][2]
+        """About what one answer is worth, in points."""
+        data = self.study.data
+        return 100 / (data["split_sizes"][2] * metrics.answers_per_node(data))
 
     @property
     def mean(self) -> Estimate:
@@ -77,10 +80,24 @@ class Sample:
 
     @cached_property
     def collapsed(self) -> int:
-        """How many runs give every test node one class. ROC-AUC ranks nodes, and ignores that."""
+        """How many runs give every test node one answer. ROC-AUC ranks nodes, and ignores that."""
         if self.metric == "auc":
             return 0
-        return sum(map(symptoms.collapsed, self.scores.values()))
+        width = metrics.answers_per_node(self.study.data)
+        return sum(symptoms.collapsed(run, width) for run in self.scores.values())
+
+    @property
+    def capped(self) -> int:
+        """How many runs a cap on epochs ended. A recipe's own fixed length is no cap."""
+        recipe = self.arm.recipe
+        if recipe.settings.stop_on == "never" and "max_epochs" not in recipe.changed_keys:
+            return 0
+        return sum(run.epochs >= recipe.settings.max_epochs for run in self.scores.values())
+
+    @property
+    def cap_note(self) -> str:
+        cap = plural(self.arm.recipe.settings.max_epochs, "epoch")
+        return f"{plural(self.capped, 'run')} ended by a cap of {cap}" if self.capped else ""
 
     @cached_property
     def cut_short(self) -> int:
@@ -108,9 +125,15 @@ class Sample:
         if self.fails_baseline:
             notes.append("does not beat the baseline")
         if self.collapsed:
-            notes.append(f"{plural(self.collapsed, 'run')} collapsed to one class")
-        if self.cut_short:
-            notes.append(f"{plural(self.cut_short, 'run')} still improving at the cap")
+            answer = "set of labels" if metrics.is_multi_label(self.study.data) else "class"
+            notes.append(f"{plural(self.collapsed, 'run')} collapsed to one {answer}")
+        if self.capped:
+            improving = f", {self.cut_short} still improving" if self.cut_short else ""
+            notes.append(self.cap_note + improving)
+        elif self.cut_short:
+            notes.append(
+                f"{plural(self.cut_short, 'run')} still improving at the recipe's last epoch"
+            )
         return "; ".join(notes)
 
     @property
@@ -127,7 +150,17 @@ class Sample:
             return "fails the agreement ladder"
         if self.arm.recipe.settings.operator is not GAT:
             return "not the paper's attention"
+        if paper.has_other_skips(self.study, self.arm.recipe.settings):
+            return "not the paper's skip connections"
         return ""
+
+    def is_control_of(self, other: "Sample") -> bool:
+        """Whether its recipe is the other's, with uniform attention in place of learned."""
+        learned = other.arm.recipe.settings
+        if learned.operator is UNIFORM or not learned.operator.has_attention:
+            return False
+        uniform = learned.model_copy(update={"attention": UNIFORM.attention})
+        return self.arm.recipe.settings == uniform
 
     def shared_with(self, other: "Sample") -> "Sample":
         """Only the seeds that both have finished."""

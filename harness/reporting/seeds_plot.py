@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import median_abs_deviation
 
-from harness.reporting import metrics, plots, verdicts
+from harness.reporting import baseline, metrics, plots, verdicts
 from harness.reporting.samples import Sample
 from harness.reporting.verdicts import Reference
 from harness.study.records import Study
@@ -43,7 +43,8 @@ def _main_range(study: Study, group: list[Sample]) -> tuple[float, float]:
     spread = median_abs_deviation(best.test_scores, scale="normal")
     cut = np.median(best.test_scores) - max(OUTLYING_POINTS, OUTLYING_SDS * spread)
     values = [value for sample in group for value in sample.test_scores]
-    near = [value for value in values if value >= cut] + _band(study, group)
+    near = [value for value in values if value >= cut]
+    near += [end for each in _references(group).values() for end in _band(study, each)]
     for sample in group:
         if len(sample.scores) > 1 and np.median(sample.test_scores) >= cut:
             near += [sample.mean.low, sample.mean.high]
@@ -73,36 +74,46 @@ def _frame_outliers(axes: Any, group: list[Sample], lowest: float, edge: float) 
     axes.set_zorder(1)  # so that these labels lie over the main panel
 
 
-def _reference(group: list[Sample]) -> Reference | None:
-    """The first figure that applies to some row."""
-    for sample in group:
-        for reference in verdicts.references(sample):
-            if not verdicts.inapplicable(sample, reference):
-                return reference
-    return None
+def _references(group: list[Sample]) -> dict[int, Reference]:
+    """By row, the figure that it is held against, if one applies."""
+    found = {}
+    for row, sample in enumerate(group):
+        references = verdicts.references(sample)
+        if references and not verdicts.inapplicable(sample, references[0]):
+            found[row] = references[0]
+    return found
 
 
-def _band(study: Study, group: list[Sample]) -> list[float]:
-    """The ends of the verdict's margin, if any row is held against a figure."""
-    if not (reference := _reference(group)):
-        return []
-    return [reference.figure.mean - study.margin, reference.figure.mean + study.margin]
+def _band(study: Study, reference: Reference) -> tuple[float, float]:
+    """The ends of the verdict's margin."""
+    return reference.figure.mean - study.margin, reference.figure.mean + study.margin
 
 
 def _unbeaten(study: Study, group: list[Sample]) -> list[float]:
-    """The majority-class baseline, if some row does not beat it."""
+    """The constant answer's score, if some row does not beat it."""
     score = metrics.constant_score(study.data, group[0].metric)
     return [score] if score is not None and any(s.fails_baseline for s in group) else []
 
 
+def _draw_figures(axes: Any, study: Study, group: list[Sample]) -> None:
+    """Each lies behind only the rows that are held against it."""
+    references = _references(group)
+    names = dict.fromkeys(f"{each.figure.mean} ({each.name})" for each in references.values())
+    which = next(iter(names)) if len(names) == 1 else "the row's published figure"
+    label = f"{which}, and the verdict's margin of ±{study.margin}"
+    for row, reference in references.items():
+        low, high = _band(study, reference)
+        (band,) = axes.barh(row, high - low, 1, low, color="C1", alpha=0.18, lw=0, label=label)
+        band.sticky_edges.x.clear()  # or the axis would end where the band starts
+        axes.vlines(reference.figure.mean, row - 0.5, row + 0.5, color="C1", linewidth=1)
+        label = ""
+
+
 def _draw_seeds(axes: Any, study: Study, group: list[Sample], below: float = math.inf) -> None:
-    if reference := _reference(group):
-        mean = reference.figure.mean
-        label = f"{mean} ({reference.name}), and the verdict's margin of ±{study.margin}"
-        axes.axvspan(*_band(study, group), color="C1", alpha=0.18, linewidth=0, label=label)
-        axes.axvline(mean, color="C1", linewidth=1)
+    _draw_figures(axes, study, group)
     for score in _unbeaten(study, group):
-        axes.axvline(score, color="C3", linestyle=":", label=f"majority class: {score:.2f}")
+        label = f"{baseline.row_name(study.data).lower()}: {score:.2f}"
+        axes.axvline(score, color="C3", linestyle=":", label=label)
     for row, sample in enumerate(group):
         dots, mean_label = ("one seed", "mean, 95% interval") if row == 0 else (None, None)
         plots.seed_dots(axes, sample, row, below, label=dots)

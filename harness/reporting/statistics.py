@@ -61,12 +61,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted[order.argsort()].tolist()
 
 
-def _welch(a: Summary, b: Summary, coverage: float) -> Estimate:
+def welch(
+    a: Summary, b: Summary, coverage: float = 1 - ALPHA, most_freedom: float = math.inf
+) -> Estimate:
+    """The difference between two independent means."""
     variances = a.sd**2 / a.n, b.sd**2 / b.n
     difference, error = a.mean - b.mean, math.sqrt(sum(variances))
     if not error:
         return Estimate(difference, difference, difference, float(difference == 0))
     freedom = error**4 / (variances[0] ** 2 / (a.n - 1) + variances[1] ** 2 / (b.n - 1))
+    freedom = min(freedom, most_freedom)
     half = float(stats.t.ppf((1 + coverage) / 2, freedom)) * error
     p = 2 * float(stats.t.sf(abs(difference) / error, freedom))
     return Estimate(difference, difference - half, difference + half, p)
@@ -74,7 +78,8 @@ def _welch(a: Summary, b: Summary, coverage: float) -> Estimate:
 
 def equivalence(ours: Summary, published: Summary, margin: float) -> tuple[Equivalence, Estimate]:
     """Two one-sided tests: the verdict, and the 90% interval of the difference."""
-    gap = _welch(ours, published, 1 - 2 * ALPHA)
+    # Two runs often agree by luck, and Welch's degrees of freedom would trust their spread.
+    gap = welch(ours, published, 1 - 2 * ALPHA, 1 if ours.n == 2 else math.inf)
     if -margin < gap.low and gap.high < margin:
         return Equivalence.REPRODUCED, gap
     if gap.high < -margin or gap.low > margin:
@@ -148,7 +153,7 @@ def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:
 
 def independent_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:
     logs = [summarise(np.log(values).tolist()) for values in (a, b)]
-    return _exponentiated(_welch(logs[0], logs[1], 1 - ALPHA))
+    return _exponentiated(welch(logs[0], logs[1]))
 
 
 def _exponentiated(log: Estimate) -> Estimate:

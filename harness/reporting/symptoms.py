@@ -11,10 +11,10 @@ LAST_EPOCHS = 10  # "the end" of a run is its last tenth, and at least this long
 ROUNDING = 5e-6  # in validation loss, which is stored to six places
 
 
-def collapsed(scores: Scores) -> bool:
-    """Whether it gives every test node the same class."""
-    predictions = unpack(scores.predictions)
-    return len(predictions) > 1 and len(np.unique(predictions)) == 1
+def collapsed(scores: Scores, answers_per_node: int = 1) -> bool:
+    """Whether it gives every test node the same class, or the same labels."""
+    predictions = unpack(scores.predictions).reshape(-1, answers_per_node)
+    return len(predictions) > 1 and bool((predictions == predictions[0]).all())
 
 
 def cut_short(val_loss: Sequence[float], stride: int, epochs: int, max_epochs: int) -> bool:

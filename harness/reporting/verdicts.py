@@ -6,7 +6,7 @@ from enum import Enum, auto
 from harness.data.names import PLANETOID
 from harness.reporting import metrics, statistics
 from harness.reporting.samples import Sample
-from harness.reporting.statistics import Equivalence, Estimate, Summary
+from harness.reporting.statistics import MOST_SEEDS, Equivalence, Estimate, Summary
 from harness.study.records import Study
 from harness.training.figures import Figure
 
@@ -78,9 +78,11 @@ def judge(sample: Sample, reference: Reference) -> Verdict:
 def _what_would_settle(ours: Summary, theirs: Summary, margin: float) -> str:
     if needed := statistics.seeds_needed(ours, theirs, margin):
         return f"about {needed} seeds needed"
-    exact_match = Summary(theirs.mean, sd=0, n=2)
-    if statistics.equivalence(exact_match, theirs, margin)[0] is Equivalence.INCONCLUSIVE:
+    doubt = statistics.equivalence(theirs._replace(sd=0, n=MOST_SEEDS), theirs, margin)[1].high
+    if doubt >= margin:
         return "the figure is less certain than the margin"
+    if doubt > margin / 2:
+        return f"the figure is itself uncertain by ±{doubt:.2f}"
     return "too near the margin"
 
 
@@ -93,7 +95,7 @@ def inapplicable(sample: Sample, reference: Reference) -> str:
     data = sample.study.data
     if (metric := metrics.in_force(reference.figure.metric, data)) != sample.metric:
         return f"the figure is in {metrics.NAMES[metric]}"
-    is_resplit = data["name"] in PLANETOID and data["split"] == "random"
+    is_resplit = data["name"] in (*PLANETOID, "ppi") and data["split"] == "random"
     if reference.origin is Origin.RECIPE and is_resplit:
         return "the figure is for the public split"
     return ""

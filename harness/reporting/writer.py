@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.reporting import benchmark_page, explain_page, faults_page, run_page
+from harness.reporting import benchmark_page, data_section, explain_page, faults_page, run_page
 from harness.reporting import markdown as md
 from harness.reporting import page as shared
 from harness.reporting.page import Page
@@ -68,7 +68,7 @@ def build(results: Results) -> tuple[Page, dict[str, bytes]]:
         study=study,
         failures=shared.failures(results),
         not_run=shared.not_run(results),
-        data=shared.data_table(results),
+        data=data_section.table(study.data),
         environments=shared.environments(results),
     )
     return page, files | {"runs.csv": shared.runs_csv(results)}

@@ -31,6 +31,10 @@ class Recipe(BaseModel):
     def label(self) -> str:
         return " ".join([self.name, *self.changes])
 
+    @property
+    def changed_keys(self) -> list[str]:
+        return [change.partition("=")[0] for change in self.changes]
+
     def changed(self, values: dict[str, Any], where: str = "--set") -> "Recipe":
         """Its published figure stays, unless the operator changes. `where` is for messages."""
         settings = _validate(self.settings.model_dump() | values, where)

@@ -10,10 +10,7 @@ from harness.reporting.markdown import Rows
 from harness.reporting.samples import Sample, distinct, samples
 from harness.study.enums import Stage
 from harness.study.store import Results
-
-# The doubt that a pass may leave, in points past the allowed drop. Ten seeds on Cora measure a
-# change of recipe to about half a point, so with none, most harmless changes could not pass.
-LEEWAY = 1.0
+from harness.training.figures import default_margin
 
 
 def gate(a: Results, b: Results, pairing: Pairing, max_drop: float) -> Gate:
@@ -101,6 +98,9 @@ def _doubt(contrast: Contrast, max_drop: float) -> str:
     if contrast.identical:
         return ""
     bound = statistics.estimate(differences, base.step, 1 - 2 * statistics.ALPHA).low
-    if -contrast.estimate.value > max_drop or -bound > max_drop + LEEWAY:
+    # The doubt that a pass may leave past the allowed drop. Ten seeds on Cora measure a change
+    # of recipe to about half a point, so with none, most harmless changes could not pass.
+    leeway = default_margin(base.study.data.get("known_as"))
+    if -contrast.estimate.value > max_drop or -bound > max_drop + leeway:
         return f"{moved}, which does not rule out a loss of {-bound:.2f} points"
     return ""

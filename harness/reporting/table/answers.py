@@ -1,7 +1,6 @@
 """Which is best, and is the difference real?"""
 
-from harness.console import plural
-from harness.reporting import baseline, metrics
+from harness.reporting import baseline, data_section, metrics
 from harness.reporting import markdown as md
 from harness.reporting.contrasts import Contrast
 from harness.reporting.samples import Sample
@@ -17,9 +16,10 @@ def answers(columns: list[Column]) -> dict[str, str]:
         BEST: " ".join(map(_best, columns)),
         REAL: " ".join(map(_real, columns)),
         SOUND: _checks(columns),
+        **data_section.caveat(column.data for column in columns),
     }
     if limits := [f"On {c.title}: {words}" for c in columns if (words := _limits(c))]:
-        found["What limits the scores?"] = " ".join(limits)
+        found[baseline.LIMITS] = " ".join(limits)
     return found
 
 
@@ -102,7 +102,7 @@ def uncertainty(column: Column) -> str:
             which = f"takes the next of {data['splits']} fixed splits"
         words = (
             f"Each seed {which}, so the intervals cover chance in training and in the split. "
-            "The splits share one graph's nodes, so more seeds tell no more about other nodes."
+            f"{metrics.shared_by_splits(data)}"
         )
         if is_tuned:
             words += (
@@ -111,8 +111,8 @@ def uncertainty(column: Column) -> str:
                 "slightly optimistic, for every method."
             )
         return words
-    nodes = plural(data["split_sizes"][2], "test node")
-    words = f"All seeds share {nodes}, so the intervals and p-values cover only chance in training."
+    shared = metrics.test_set(data)
+    words = f"All seeds share {shared}, so intervals and p-values cover only chance in training."
     if column.best:
         error = metrics.sampling_error(column.best.summary.mean, data, column.metric)
         if error is not None:

@@ -4,8 +4,7 @@ from functools import partial
 
 from harness.agreement.findings import Findings
 from harness.console import plural
-from harness.reporting import baseline, plots
-from harness.reporting import page as shared
+from harness.reporting import data_section, plots
 from harness.reporting.page import Page
 from harness.reporting.table import answers, figures, latex, sheets, tables
 from harness.reporting.table.ranking import Column, columns
@@ -45,10 +44,9 @@ def page(results: Results) -> Page:
         },
         "sections": [_section(column) for column in group],
         "spaces": tables.spaces(group) if budget > 1 else [],
-        "has_public_split": any(column.data["split"] == "public" for column in group),
     }
     methods, data_sets = plural(len(group[0].methods), "method"), plural(len(group), "data set")
-    title = f"{methods} on {shared.data_name(results) if len(group) == 1 else data_sets}"
+    title = f"{methods} on {data_section.name(group[0].data) if len(group) == 1 else data_sets}"
     return Page(title, answers.answers(group), parts, files=files)
 
 
@@ -80,13 +78,13 @@ def _section(column: Column) -> dict[str, object]:
         if (count := sum(t.failure.status is Status.diverged for t in trials if t.failure))
     }
     return {
-        "name": shared.data_name(column.results, column.place),
+        "name": data_section.name(column.data),
         "differences": tables.differences(column) if column.trained else [],
         "uncertainty": answers.uncertainty(column),
         "published": tables.published(column),
         "chosen": tables.chosen(column),
         "diverged": diverged,
         "costs": tables.costs(column),
-        "data": shared.data_table(column.results, column.place),
-        "about_data": baseline.about_data(column.data, recipes),
+        "data": data_section.table(column.data),
+        "about_data": data_section.notes(column.data, recipes),
     }

@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from harness.adapters.specs import is_file
-from harness.reporting import metrics, statistics
+from harness.reporting import data_section, metrics, statistics
 from harness.reporting.contrasts import Contrast, contrasts
-from harness.reporting.page import data_title
 from harness.reporting.samples import Sample, samples
 from harness.reporting.trials import Tried, tried
 from harness.study.records import unpack
@@ -29,7 +28,7 @@ class Column:
 
     @property
     def title(self) -> str:
-        return data_title(self.data)
+        return data_section.title(self.data)
 
     @property
     def trained(self) -> list[Sample]:
@@ -72,7 +71,9 @@ class Column:
 
     def test_set_error(self, contrast: Contrast) -> float | None:
         """A bound on the standard error, in points, that one shared test set adds."""
-        if metrics.splits_vary(self.data) or self.metric not in metrics.SHARES_OF_NODES:
+        if metrics.splits_vary(self.data) or metrics.has_several_graphs(self.data):
+            return None
+        if not metrics.is_share_of_nodes(self.data, self.metric):
             return None
         sample, base = contrast.sample, contrast.base
         ours, theirs = (

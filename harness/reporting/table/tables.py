@@ -18,7 +18,8 @@ def overview(columns: list[Column]) -> Rows:
     for name in columns[0].methods:
         rows.append([name, *(_cell(column, column.methods[name]) for column in columns)])
     constants = [baseline.figure(column.data, column.metric) for column in columns]
-    return [*rows, ["Majority class", *constants]]
+    names = {baseline.row_name(column.data) for column in columns}
+    return [*rows, [names.pop() if len(names) == 1 else "Constant answer", *constants]]
 
 
 def _cell(column: Column, sample: Sample) -> str:
@@ -46,7 +47,7 @@ def differences(column: Column) -> Rows:
 
 def published(column: Column) -> Rows:
     """For the methods whose recipe has a figure on this data."""
-    rows: Rows = [["Method", "Published", "Measured", "Minus published (90%)", "Verdict"]]
+    rows: Rows = [["Method", "Published", "Measured", "Minus published (90%)", "Verdict", "Note"]]
     for name, sample in column.methods.items():
         if not (sample.scores and (figure := sample.arm.recipe.published)):
             continue
@@ -54,7 +55,7 @@ def published(column: Column) -> Rows:
         if sample.arm.recipe == sample.arm.first_recipe:
             verdict = verdicts.judge(sample, Reference(Origin.RECIPE, name, figure))
         gap = md.difference(verdict.gap) if verdict.gap else ""
-        rows.append([name, figure, sample.figure, gap, verdict])
+        rows.append([name, figure, sample.figure, gap, verdict, sample.cap_note])
     return md.without_empty_columns(rows) if rows[1:] else []
 
 
