@@ -82,6 +82,11 @@ def declare(*capabilities: str, **attributes: Any) -> Callable[[Layer], Layer]:
     return mark
 
 
+def targets_of(x: Features, graph: Graph) -> Features:
+    """The rows of the nodes that edges end in. A slice of all would cost a copy of its gradient."""
+    return x if x.shape[0] == graph.num_targets else x[: graph.num_targets]
+
+
 def keep_mask(graph: Graph, params: Params) -> Tensor | None:
     """The attention mask to apply: the caller's if there is one, else a fresh draw."""
     if params.keep is not None or not params.dropout:

@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from impls.contract import Features, Graph, Output, Params, declare, keep_mask
+from impls.contract import Features, Graph, Output, Params, declare, keep_mask, targets_of
 from impls.features import SparseRows, project
 from impls.kernels.dot import attend_by_dots
 from impls.kernels.edges import Edges
@@ -33,7 +33,7 @@ def layer(x: Features, graph: Graph, params: Params) -> Output:
     params.require(*ATTENTIONS)
     z = project(x, params.weight)
     if params.attention == "mlp":
-        return _values(z, params)[: graph.num_targets]
+        return targets_of(_values(z, params), graph)
     if params.attention == "gcn":
         return project(graph.prepared(_adjacency_in(z.dtype)), _values(z, params))
     out, attention = (_dot if params.attention == "dot" else _additive)(x, z, graph, params)
@@ -44,7 +44,7 @@ def _additive(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Ten
     """GAT and GATv2."""
     z_target = None
     if params.weight_target is not None and params.weight_target is not params.weight:
-        z_target = project(x[: graph.num_targets], params.weight_target)
+        z_target = project(targets_of(x, graph), params.weight_target)
     inputs = Inputs(
         z,
         z_target,
@@ -59,10 +59,10 @@ def _additive(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Ten
 
 def _dot(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Tensor, Tensor | None]:
     assert params.weight_target is not None and params.weight_key is not None
-    edges, targets = graph.prepared(_edges), graph.num_targets
-    query, key = z[:targets], z
+    edges = graph.prepared(_edges)
+    query, key = targets_of(z, graph), z
     if params.weight_target is not params.weight:
-        query = project(x[:targets], params.weight_target)
+        query = project(targets_of(x, graph), params.weight_target)
     if params.weight_key is not params.weight:
         key = project(x, params.weight_key)
     out, attention = attend_by_dots(query, key, _values(z, params), keep_mask(graph, params), edges)

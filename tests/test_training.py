@@ -192,12 +192,8 @@ def test_built_in_recipes_load_for_every_data_set(name):
         load_recipe(name, data).settings.output_heads
         for data in ("cora", "citeseer", "pubmed", "own")
     ]
-    assert heads == [
-        1,
-        1,
-        1 if name in ("pyg-example", "dgl-example", "blog", "gcn", "mlp") else 8,
-        1,
-    ]
+    has_one_setting = "example" in name or name in ("blog", "gcn", "mlp")
+    assert heads == [1, 1, 1 if has_one_setting else 8, 1]
 
 
 def test_a_file_extends_a_recipe_and_wins_over_its_data_tables(tmp_path):

@@ -14,7 +14,7 @@ from harness.training.masks import Masks
 from harness.training.module_layer import ModuleLayer
 from harness.training.settings import Settings
 from harness.training.weights import InitialWeights
-from impls.contract import Features
+from impls.contract import Features, targets_of
 
 M = TypeVar("M", bound=nn.Module)
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
@@ -73,7 +73,7 @@ class Block(nn.Module):
         x = self.dropout(x, subgraph, masks)
         out = self.merge(self.layer(x, subgraph, masks))
         if self.skip is not None:
-            out = out + self.skip(x[: subgraph.graph.num_targets])
+            out = out + self.skip(targets_of(x, subgraph.graph))
         return self.activation(self.norm(out))
 
 
