@@ -8,12 +8,13 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from typer import Option
 
 from harness import cli
+from harness.console import say
 from harness.errors import InputError
 from harness.frontend import shared_options as shared
 from harness.frontend.options import lower_case, positive, repeatable
 from harness.study.enums import Role, Stage
 from harness.study.spec import ArmSpec, StudySpec
-from harness.training.figures import parse_claim
+from harness.training.figures import default_margin, parse_claim
 from harness.training.recipe import PUBLISHED
 from impls import BUILT_IN
 
@@ -55,18 +56,19 @@ class RunOptions(shared.StudyOptions, shared.WorkerOptions):
         ),
     ] = []
     train: Annotated[
-        Train,
+        Train | None,
         BeforeValidator(lower_case),
         Option(
             case_sensitive=False,
-            help="Train every layer, or only the fastest that can run each recipe.",
+            help="Train every layer, or only the fastest that can run each recipe. By default all; "
+            "on several graphs the fastest, unless --impl names them.",
         ),
-    ] = Train.all
+    ] = None
     margin: Annotated[
-        float,
+        float | None,
         AfterValidator(positive),
-        Option(metavar="POINTS", help="How near a figure counts as reproduced."),
-    ] = 1.0
+        Option(metavar="POINTS", help="How near a figure counts as reproduced: 1, or 0.5 on ppi."),
+    ] = None
     metric: shared.MetricName = None
     claim: Annotated[
         str | None,
@@ -95,6 +97,10 @@ class RunOptions(shared.StudyOptions, shared.WorkerOptions):
             self.dataset, self.directed, self.recipe or ["paper"]
         )
         fastest = self.train is Train.fastest
+        if self.train is None and data.dataset.graphs is not None and not named:
+            fastest = True
+            if Stage.accuracy in self.stages:
+                say("On several graphs only the fastest layer is trained; --train all trains all.")
         arms = [
             ArmSpec(recipe, named or BUILT_IN, checked=True, timed=True, train_fastest_only=fastest)
             for recipe in recipes
@@ -113,7 +119,7 @@ class RunOptions(shared.StudyOptions, shared.WorkerOptions):
             required=named,
             retime=self.retime,
             claim=parse_claim(self.claim) if self.claim else None,
-            margin=self.margin,
+            margin=self.margin or default_margin(data.dataset.known_as),
             directed=self.directed,
             resources=self.resources,
         )

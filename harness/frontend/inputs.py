@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.console import say
-from harness.data.names import recipe_table
 from harness.errors import InputError
 from harness.study.paths import legible
 from harness.training.recipe import Recipe, load_recipe
@@ -52,7 +51,7 @@ def load_recipes(sources: Sequence[str], data: LoadedData, changes: Sequence[str
     """Each once, as it applies to the data."""
     found: dict[str, Recipe] = {}
     for source in sources:
-        recipe = load_recipe(source, recipe_table(data.source), changes, data.dataset.known_as)
+        recipe = load_recipe(source, data.dataset.recipe_table, changes, data.dataset.known_as)
         recipe.name = legible(recipe.name)
         if found.setdefault(recipe.name, recipe) != recipe:
             raise InputError(f"two different recipes are named {recipe.name}; rename one file")

@@ -184,11 +184,15 @@ class WorkerOptions(Options):
     ] = None
     device: Device = "cpu"
     timeout: Annotated[
-        float,
+        float | None,
         AfterValidator(positive),
         Spelled.never,
-        Option(metavar="SECONDS", help="Give up on a run after this long."),
-    ] = TIMEOUT
+        Option(
+            metavar="SECONDS",
+            help="Stop a run after this long; the same command resumes it. By default, "
+            f"only one that ends no epoch in {TIMEOUT // 3600} hours.",
+        ),
+    ] = None
     scheduler: Annotated[
         str | None,
         Spelled.never,
@@ -197,4 +201,10 @@ class WorkerOptions(Options):
 
     @property
     def resources(self) -> Resources:
-        return Resources(self.device, self.jobs, self.timeout, self.scheduler)
+        return Resources(
+            self.device,
+            self.jobs,
+            self.timeout or TIMEOUT,
+            self.scheduler,
+            timeout_is_per_epoch=self.timeout is None,
+        )

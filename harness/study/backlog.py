@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from harness.adapters.specs import is_users
 from harness.console import duration, plural, say
 from harness.study import jobs
+from harness.study.checkpoints import Checkpoints
 from harness.study.enums import Stage
 from harness.study.jobs import Call
 from harness.study.planning import Planner
 from harness.study.pool import Pool
 from harness.study.recording import Job
-from harness.study.records import Agreement, Arm, Record, Run, Trial
+from harness.study.records import Agreement, Arm, Candidate, Record, Run, Trial
 from harness.study.store import Results
 
 SEEDS_IN_A_ROW = 10  # of one owner's layers, since a change of owner costs a new process
@@ -25,16 +26,12 @@ SHORTCUTS = (
 class Backlog:
     planner: Planner
     stored: Results
+    checkpoints: Checkpoints
 
     def trials(self) -> list[Job]:
         study = self.stored.study
         wanted = {
-            (candidate.key, seed): Job(
-                Call(jobs.fit, self._impl(arm), (candidate.recipe.settings, seed), arm.dataset),
-                Trial,
-                candidate.key,
-                {"impl": arm.impl, "recipe": candidate.recipe, "seed": seed},
-            )
+            (candidate.key, seed): self._trial(arm, candidate, seed)
             for arm in study.arms
             for candidate in arm.candidates
             for seed in study.trial_seeds
@@ -95,9 +92,24 @@ class Backlog:
         return Call(job, impl, (arm.first_recipe.settings,), arm.dataset)
 
     def _run(self, arm: Arm, seed: int) -> Job:
-        arguments = arm.recipe.settings, seed, arm.in_lockstep
+        title, checkpoint = f"{self._title(arm)}, seed {seed}", self.checkpoints.of(arm.key, seed)
+        arguments = arm.recipe.settings, seed, arm.in_lockstep, title, checkpoint
         call = Call(jobs.train, self._impl(arm), arguments, arm.dataset)
-        return Job(call, Run, arm.key, {"impl": arm.impl, "recipe": arm.recipe, "seed": seed})
+        fields = {"impl": arm.impl, "recipe": arm.recipe, "seed": seed}
+        return Job(call, Run, arm.key, fields, title, checkpoint)
+
+    def _trial(self, arm: Arm, candidate: Candidate, seed: int) -> Job:
+        title = f"{self._title(arm)}, trial {arm.candidates.index(candidate)}, seed {seed}"
+        checkpoint = self.checkpoints.of(candidate.key, seed)
+        arguments = candidate.recipe.settings, seed, title, checkpoint
+        call = Call(jobs.fit, self._impl(arm), arguments, arm.dataset)
+        fields = {"impl": arm.impl, "recipe": candidate.recipe, "seed": seed}
+        return Job(call, Trial, candidate.key, fields, title, checkpoint)
+
+    def _title(self, arm: Arm) -> str:
+        study = self.stored.study
+        where = f" on {study.datasets[arm.dataset]['name']}" if study.more_data else ""
+        return (arm.method or f"{arm.impl}, {arm.recipe.label}") + where
 
     def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:
         impl, settings = self._impl(arm), arm.recipe.settings

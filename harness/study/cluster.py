@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from distributed import Client, WorkerPlugin, get_worker
 
-from harness.console import say
+from harness.console import News, say, show
 from harness.errors import InputError, describe
 from harness.study import jobs
 from harness.study.sources import Sources
@@ -37,7 +37,10 @@ def _plugin_and_task(
             try:
                 from harness.study.station import Station
 
-                self.station = Station(payload, expected, worker.state.nthreads)
+                threads = worker.state.nthreads
+                self.station = Station(
+                    payload, expected, threads, lambda news: worker.log_event(name, list(news))
+                )
             except ImportError:
                 self.refusal = CANNOT_IMPORT
             except Exception as error:
@@ -94,6 +97,7 @@ class Cluster:
             self._client.run_on_scheduler(software, [])
         except ImportError:
             raise InputError(f"{scheduler} is refused: {CANNOT_IMPORT}") from None
+        self._client.subscribe_topic(self._name, lambda event: show(News(*event[1])))
         self._client.register_plugin(self._plugin, name=self._name)
         # An adaptive cluster starts no worker without a task.
         first = self.submit(jobs.check_device)

@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness.data.dataset import Dataset
 from harness.errors import HarnessError
 from harness.study import jobs
 from harness.study.digests import short_hash
@@ -13,13 +15,13 @@ from harness.study.pool import Executor
 from harness.study.store import write_whole
 from harness.training.settings import Settings
 
-EPOCHS = 6
-
 
 class Fastest:
-    def __init__(self, executor: Executor, folder: Path) -> None:
+    def __init__(self, executor: Executor, folder: Path, datasets: Sequence[Dataset]) -> None:
         self._executor, self._path = executor, folder / "fastest.json"
+        self._datasets = datasets
         self._winners: dict[str, str] = {}  # the key of its runs, by a digest of all entrants' keys
+        self._on_graphs: dict[tuple, str] = {}  # the winning layer, by data, operator and entrants
         with suppress(FileNotFoundError, ValueError):
             self._winners = json.loads(self._path.read_bytes())
 
@@ -30,17 +32,27 @@ class Fastest:
         race = short_hash(sorted(specs))
         # Measured again, a close race could go the other way, and every seed be trained anew.
         if self._winners.get(race) not in specs:
-            self._winners[race] = self._race(specs, settings, dataset)
+            winner = self._winner(list(specs.values()), settings, dataset)
+            self._winners[race] = next(key for key, spec in specs.items() if spec == winner)
             write_whole(self._path, json.dumps(self._winners, indent=1).encode() + b"\n")
         return specs[self._winners[race]]
 
-    def _race(self, specs: dict[str, str], settings: Settings, dataset: int) -> str:
+    def _winner(self, specs: list[str], settings: Settings, dataset: int) -> str:
+        """On several graphs a race is costly, so recipes of one operator share it."""
+        if self._datasets[dataset].graphs is None:
+            return self._race(specs, settings, dataset)
+        heat = dataset, settings.operator.computed_as, *specs
+        if heat not in self._on_graphs:
+            self._on_graphs[heat] = self._race(specs, settings, dataset)
+        return self._on_graphs[heat]
+
+    def _race(self, specs: list[str], settings: Settings, dataset: int) -> str:
         running = {
-            key: jobs.Call(jobs.pace, spec, (settings, EPOCHS), dataset).submit_to(self._executor)
-            for key, spec in specs.items()
+            spec: jobs.Call(jobs.race, spec, (settings,), dataset).submit_to(self._executor)
+            for spec in specs
         }
-        outcomes = {key: future.result() for key, future in running.items()}
+        outcomes = {spec: future.result() for spec, future in running.items()}
         for outcome in outcomes.values():
             if outcome.status is Status.aborted:
                 raise HarnessError(f"the fastest layer could not be found: {outcome.detail}")
-        return min(outcomes, key=lambda key: outcomes[key].value or math.inf)
+        return min(outcomes, key=lambda spec: outcomes[spec].value or math.inf)

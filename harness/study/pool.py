@@ -17,6 +17,7 @@ from typing import Any, Protocol, Self
 import psutil
 
 from harness.adapters.tracebacks import place_in_users_code
+from harness.console import News, show
 from harness.errors import describe
 from harness.study.enums import Status
 from harness.study.processes import context, start
@@ -32,7 +33,8 @@ class Executor(Protocol):
 
 
 class _Worker:
-    def __init__(self, shared: Any, threads: int) -> None:
+    def __init__(self, shared: Any, threads: int, listener: Callable[[News], None]) -> None:
+        self._listener = listener
         self._shared, self._threads, self._context = shared, threads, context()
         self._process: Any = None
         self._stopping = threading.Lock()
@@ -70,6 +72,17 @@ class _Worker:
             return Outcome.aborted(f"a worker could not start: {describe(error)}")
 
     def _receive(self) -> Any:
+        """Its answer. News that comes first is passed on, and a status ends with its job."""
+        news = None
+        try:
+            while isinstance(message := self._next_message(), News):
+                self._listener(news := message)
+            return message
+        finally:
+            if news:
+                self._listener(News(news.title, "", is_status=True))
+
+    def _next_message(self) -> Any:
         # The pipe outlives a worker whose layer started a process that still holds it.
         while not self._pipe.poll(0.2):
             with self._stopping:
@@ -120,10 +133,15 @@ class Pool:
     """
 
     def __init__(
-        self, workers: int, shared: Any = None, threads: int = 1, fresh: bool = False
+        self,
+        workers: int,
+        shared: Any = None,
+        threads: int = 1,
+        fresh: bool = False,
+        listener: Callable[[News], None] = show,
     ) -> None:
         self._fresh = fresh  # a new process for every job
-        self._workers = [_Worker(shared, threads) for _ in range(workers)]
+        self._workers = [_Worker(shared, threads, listener) for _ in range(workers)]
         self._idle = list(self._workers)  # the last to finish a job comes first
         self._choosing = threading.Lock()
         self._waiters = ThreadPoolExecutor(workers)

@@ -6,7 +6,8 @@ from concurrent.futures import as_completed
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from harness.console import progress
+from harness.console import progress, say
+from harness.study.checkpoints import Checkpoint
 from harness.study.enums import Status
 from harness.study.jobs import Call
 from harness.study.keys import Keys
@@ -23,6 +24,8 @@ class Job(NamedTuple):
     kind: type[Record]
     key: str
     fields: dict[str, Any]  # of the record, as far as they are known beforehand
+    title: str = ""  # of a run or a trial, in what the command prints
+    checkpoint: Checkpoint | None = None
 
 
 @dataclass
@@ -39,7 +42,9 @@ class Recorder:
             while left[kind]:
                 future = next(finished)
                 job = running[future]
-                self.record(job.kind, job.key, future.result(), **job.fields)
+                _settle_checkpoint(
+                    job, self.record(job.kind, job.key, future.result(), **job.fields)
+                )
                 left[job.kind] -= 1
                 if job.kind is kind:
                     yield job
@@ -47,22 +52,31 @@ class Recorder:
         for kind in left:
             list(progress(ends(kind), left[kind], kind.activity))
 
-    def record(self, kind: type[Record], key: str, outcome: Outcome, **fields: Any) -> None:
+    def record(self, kind: type[Record], key: str, outcome: Outcome, **fields: Any) -> Record:
         basis = self.keys.bases[key]
         if basis.was_edited(outcome.loaded):
             outcome = Outcome.aborted("its source files were edited while the study ran")
         if outcome.ok:
             fields[kind.result_field] = outcome.value
-        self.store.append(
-            kind(
-                key=key,
-                status=_stored_status(kind, outcome),
-                detail=outcome.detail,
-                provenance=basis.provenance.model_copy(update=outcome.host),
-                loaded=basis.stamps(outcome.loaded),
-                **fields,
-            )
+        record = kind(
+            key=key,
+            status=_stored_status(kind, outcome),
+            detail=outcome.detail,
+            provenance=basis.provenance.model_copy(update=outcome.host),
+            loaded=basis.stamps(outcome.loaded),
+            **fields,
         )
+        self.store.append(record)
+        return record
+
+
+def _settle_checkpoint(job: Job, record: Record) -> None:
+    if not job.checkpoint or not job.checkpoint.path.exists():
+        return
+    if record.status in (Status.ok, Status.diverged):
+        job.checkpoint.remove()
+    else:
+        say(f"{job.title}: stopped ({record.status}); the same command resumes it.")
 
 
 def _stored_status(kind: type[Record], outcome: Outcome) -> Status:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from harness.console import progress, say
 from harness.errors import InputError
 from harness.study.backlog import Backlog
+from harness.study.checkpoints import Checkpoints
 from harness.study.enums import Stage
 from harness.study.fastest import Fastest
 from harness.study.inspection import inspect_layers, own_gpu, refuse_untrainable
@@ -30,7 +31,13 @@ def run_study(spec: StudySpec, store: Store) -> None:
     warm_up(shared_imports(spec.impls, resources.device))
     store.study()  # refuses a newer format before it is overwritten
     stored = store.load(Study(name=store.name, command="", data={}))
-    shared = Shared(device=resources.device, timeout=resources.timeout, datasets=spec.datasets)
+    shared = Shared(
+        device=resources.device,
+        timeout=resources.timeout,
+        timeout_is_per_epoch=resources.timeout_is_per_epoch,
+        datasets=spec.datasets,
+    )
+    checkpoints = Checkpoints(store)
     with Pool(resources.jobs or worker_count(spec), shared) as pool:
         gpu = own_gpu(resources, pool)
         if gpu is None and Stage.timing in spec.stages:
@@ -43,13 +50,14 @@ def run_study(spec: StudySpec, store: Store) -> None:
         with _executor(resources.scheduler, sources, pool, shared) as (executor, clusters_gpu):
             gpus = Gpus(of_jobs=clusters_gpu or gpu or "", of_timing=gpu or "")
             keys = Keys(spec, sources, gpus, stored, store.salt())
-            planner = Planner(spec, inspections, keys, Fastest(executor, store.folder))
+            fastest = Fastest(executor, store.folder, spec.datasets)
+            planner = Planner(spec, inspections, keys, fastest)
             recorder = Recorder(store, keys)
 
             def plan() -> Backlog:
                 study = planner.study(stored.trials)
                 store.save(study)
-                return Backlog(planner, replace(stored, study=study))
+                return Backlog(planner, replace(stored, study=study), checkpoints)
 
             backlog = plan()
             if trials := backlog.trials():
@@ -57,6 +65,8 @@ def run_study(spec: StudySpec, store: Store) -> None:
                 stored = store.load(stored.study)
                 backlog = plan()  # with each arm's best candidate
             recorder.run([*backlog.agreements(), *backlog.runs(pool)], executor)
+    if Stage.accuracy in spec.stages:
+        checkpoints.remove_stale(backlog.stored.study)
     _time(backlog.timings(), planner, recorder)  # only now, when every other worker has gone
 
 

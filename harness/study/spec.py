@@ -35,6 +35,7 @@ class Resources:
     jobs: int | None = None
     timeout: float = TIMEOUT
     scheduler: str | None = None
+    timeout_is_per_epoch: bool = True  # or else it is for a whole run
 
 
 @dataclass(frozen=True)

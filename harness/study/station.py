@@ -6,9 +6,11 @@ import pickle
 import platform
 import tempfile
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from harness.console import News
 from harness.errors import InputError
 from harness.study import jobs, machine
 from harness.study.digests import own_code
@@ -25,7 +27,13 @@ def software(libraries: list[str]) -> dict[str, str]:
 
 
 class Station:
-    def __init__(self, payload: bytes, expected: dict[str, str], threads: int) -> None:
+    def __init__(
+        self,
+        payload: bytes,
+        expected: dict[str, str],
+        threads: int,
+        listener: Callable[[News], None],
+    ) -> None:
         """`payload` is opened only once the software is known to be the client's."""
         found = software(list(expected))
         if names := sorted(name for name in expected if found[name] != expected[name]):
@@ -42,7 +50,7 @@ class Station:
         # Dask's nanny sets it. glibc then gives back, and faults in again, every epoch's tensors.
         os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         warm_up()
-        self._pool = Pool(threads, replace(shared, copies=self._copies))
+        self._pool = Pool(threads, replace(shared, copies=self._copies), listener=listener)
         self._testing = threading.Lock()
         self._self_test: Outcome | None = None
 

@@ -15,12 +15,14 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from harness.adapters.tracebacks import users_line
+from harness.console import News
 from harness.errors import InputError, describe, is_external, lacks_memory
 from harness.study import gpu, loading
 from harness.study.enums import Status
 
 IDLE_SECONDS = 600  # a worker that a vanished cluster client left behind goes away by itself
 _last_words = 2  # the file that gets the stack on a crash or time-out
+_parent: Connection | None = None
 
 
 @dataclass
@@ -52,6 +54,12 @@ class Outcome:
 def deadline(seconds: float) -> None:
     """End this process in `seconds`, unless a new deadline is set or the job ends first."""
     faulthandler.dump_traceback_later(seconds, exit=True, file=_last_words)
+
+
+def tell(title: str, text: str, is_status: bool) -> None:
+    """Have the command show this, while the job goes on."""
+    if _parent:
+        _parent.send(News(title, text, is_status))
 
 
 def watched(layer: Callable[..., Any], seconds: float) -> Callable[..., Any]:
@@ -99,7 +107,8 @@ def kill_group(worker: int) -> None:
 
 
 def _set_up_process(connection: Connection, log: str) -> None:
-    global _last_words
+    global _last_words, _parent
+    _parent = connection
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if sys.platform != "win32":
         os.setsid()  # so it leads a process group

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ class History:
     score: list[float] = field(default_factory=list)
     loss: list[float] = field(default_factory=list)
     kept_epoch: int = 0
+    kept_weights: dict[str, Tensor] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(eq=False)
@@ -31,10 +33,13 @@ class Trainer:
     batches: Batches
     settings: Settings
 
-    def fit(self) -> History:
+    def fit(
+        self, so_far: History | None = None, after_epoch: Callable[[History], None] = lambda _: None
+    ) -> History:
         """Train until the recipe stops, and leave the network with the kept weights."""
-        stopping, history = Stopping(self.settings), History()
-        weights = self.network.state_dict()
+        stopping, history = Stopping(self.settings), so_far or History()
+        for score, loss in zip(history.score, history.loss, strict=True):
+            stopping.keeps(score, loss)
         while not stopping.done:
             score, loss = self.epoch()
             history.score.append(score)
@@ -44,8 +49,10 @@ class Trainer:
                 raise FloatingPointError(f"the validation loss is {loss} after epoch {epochs}")
             if stopping.keeps(score, loss):
                 history.kept_epoch = len(history.loss) - 1
-                kept = {name: tensor.clone() for name, tensor in weights.items()}
-        self.network.load_state_dict(kept)
+                weights = self.network.state_dict()
+                history.kept_weights = {name: tensor.clone() for name, tensor in weights.items()}
+            after_epoch(history)
+        self.network.load_state_dict(history.kept_weights)
         return history
 
     def epoch(self) -> tuple[float, float]:
@@ -75,6 +82,12 @@ class Trainer:
     @cached_property
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameter_groups(), self.settings.learning_rate)
+
+    def optimizer_state(self) -> Any:
+        return self.optimizer.state_dict()
+
+    def load_optimizer_state(self, state: Any) -> None:
+        self.optimizer.load_state_dict(state)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         decay = self.settings.weight_decay

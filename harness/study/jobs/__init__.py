@@ -4,7 +4,7 @@ from harness.study.jobs.checking import agree, check_invariants, conventions
 from harness.study.jobs.inspecting import Inspection, check_device, inspect, rehearse
 from harness.study.jobs.shared import Call, Shared, owner
 from harness.study.jobs.timing import peak_memory, time_cases
-from harness.study.jobs.training import attention, compile_for_agreement, fit, pace, train
+from harness.study.jobs.training import attention, compile_for_agreement, fit, pace, race, train
 
 __all__ = [
     "Call",
@@ -21,6 +21,7 @@ __all__ = [
     "owner",
     "pace",
     "peak_memory",
+    "race",
     "rehearse",
     "time_cases",
     "train",

@@ -23,6 +23,7 @@ class Shared:
     device: str = "cpu"
     timeout: float = LOAD_SECONDS
     load_seconds: float = LOAD_SECONDS
+    timeout_is_per_epoch: bool = False  # so that it ends only a run that hangs
     datasets: Sequence[Dataset] = ()  # all of a study's, of which a `Call` picks one
     copies: dict[str, str] = field(default_factory=dict)  # on a cluster: each layer's folder
     session: Any = None  # of timing: it keeps the cases warm between a process's turns

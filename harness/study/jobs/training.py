@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from harness.adapters.implementation import Implementation
 from harness.adapters.loading import load_layer
 from harness.data.dataset import assemble
 from harness.errors import InputError
+from harness.study.checkpoints import Checkpoint
+from harness.study.jobs.monitor import Monitor
 from harness.study.jobs.shared import Shared
 from harness.study.records import Fit, Scores, pack
 from harness.study.worker import deadline
@@ -22,19 +25,30 @@ if TYPE_CHECKING:
     from harness.training.fit import Fitted
 
 PACE_SECONDS = 1  # after which two epochs are enough
+RACE_EPOCHS = 6
+RACE_NODES, RACE_EDGES = 4000, 40_000  # enough for a dense layer's N x N to tell
 CURVE_POINTS = 40
+CURVE_POINTS_OF_GRAPHS = 200  # runs on several graphs are few, long, and slow to level off
 
 
 def train(
-    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+    shared: Shared,
+    spec: str,
+    settings: Settings,
+    seed: int,
+    in_lockstep: bool = False,
+    title: str = "",
+    checkpoint: Checkpoint | None = None,
 ) -> Scores:
     """`in_lockstep` is for a class, which otherwise trains its own parameters."""
-    return _scores(shared, _fit(shared, spec, settings, seed, in_lockstep), seed)
+    return _scores(shared, _fit(shared, spec, settings, seed, title, checkpoint, in_lockstep), seed)
 
 
-def fit(shared: Shared, spec: str, settings: Settings, seed: int) -> Fit:
+def fit(
+    shared: Shared, spec: str, settings: Settings, seed: int, title: str, checkpoint: Checkpoint
+) -> Fit:
     """For a search: nothing here reads a test label."""
-    return _summary(_fit(shared, spec, settings, seed))
+    return _summary(_fit(shared, spec, settings, seed, title, checkpoint))
 
 
 def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> float:
@@ -53,6 +67,13 @@ def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> floa
     return min(seconds)
 
 
+def race(shared: Shared, spec: str, settings: Settings) -> float:
+    """A pace to rank layers by. Of several graphs, a slow layer's epoch could take minutes."""
+    if shared.data.graphs is not None:
+        shared = replace(shared, dataset=shared.data.within(RACE_NODES, RACE_EDGES))
+    return pace(shared, spec, settings, RACE_EPOCHS)
+
+
 def attention(
     shared: Shared, spec: str, settings: Settings, seed: int
 ) -> tuple[Scores, list[float], np.ndarray, list[np.ndarray]]:
@@ -62,12 +83,18 @@ def attention(
     impl = shared.layer(spec)
     if lacking := {"return_attention", *settings.needs()} - impl.supports:
         raise InputError(f"{spec} does not declare {', '.join(sorted(lacking))}")
-    fitted = _fit(shared, spec, settings, seed)
+    fitted = _fit(shared, spec, settings, seed, f"Seed {seed}")
     return _scores(shared, fitted, seed), fitted.history.loss, *read_attention(impl, fitted.trainer)
 
 
 def _fit(
-    shared: Shared, spec: str, settings: Settings, seed: int, in_lockstep: bool = False
+    shared: Shared,
+    spec: str,
+    settings: Settings,
+    seed: int,
+    title: str,
+    checkpoint: Checkpoint | None = None,
+    in_lockstep: bool = False,
 ) -> "Fitted":
     from harness.training.fit import fit
 
@@ -78,7 +105,9 @@ def _fit(
         impl = as_function(impl.module_class)
     _compile_kernels(spec == "fused")
     deadline(shared.timeout)
-    return fit(impl, shared.data, settings, seed, shared.device)
+    monitor = Monitor(shared, title, checkpoint)
+    saved = monitor.saved()
+    return fit(impl, shared.data, settings, seed, shared.device, saved, monitor.after_epoch)
 
 
 def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
@@ -93,7 +122,10 @@ def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
 
 def _summary(fitted: "Fitted") -> Fit:
     history = fitted.history
-    stride = math.ceil(len(history.loss) / CURVE_POINTS)
+    points = (
+        CURVE_POINTS if fitted.trainer.batches.dataset.graphs is None else CURVE_POINTS_OF_GRAPHS
+    )
+    stride = math.ceil(len(history.loss) / points)
     return Fit(
         metric=fitted.trainer.task.metric,
         val_score=fitted.val_score,

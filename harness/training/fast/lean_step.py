@@ -37,6 +37,13 @@ class LeanStep(Trainer):
             own = [next(gradients).contiguous() for _ in group.parameters]
             group.update(own, self.settings.learning_rate)
 
+    def optimizer_state(self) -> list[Tensor]:
+        return [tensor for group in self._groups for tensor in group.state]
+
+    def load_optimizer_state(self, state: list[Tensor]) -> None:
+        for tensor, saved in zip(self.optimizer_state(), state, strict=True):
+            tensor.copy_(saved)
+
 
 @dataclass
 class _Adam:
@@ -47,6 +54,7 @@ class _Adam:
         self._means = [torch.zeros_like(tensor) for tensor in self.parameters]
         self._squares = [torch.zeros_like(tensor) for tensor in self.parameters]
         self._steps = [torch.zeros((), device=tensor.device) for tensor in self.parameters]
+        self.state = [*self._means, *self._squares, *self._steps]
 
     def update(self, gradients: list[Tensor], learning_rate: float) -> None:
         with torch.no_grad():
