@@ -172,3 +172,16 @@ def test_compare_speaks_of_micro_f1_and_leaves_less_doubt():
     assert "No regression in micro-F1" in compared(97.3, 0.6)
     assert "accura" not in compared(97.3, 0.6).lower()
     assert "does not rule out a loss of 1.3" in compared(97.0, 3)
+
+
+def test_changes_to_every_recipe_are_in_the_title_and_not_in_each_row():
+    capped = [on_ppi(name, 95.0, changes=["max_epochs=300"]) for name in ("paper", "uniform")]
+    _, text = report(together(*capped))
+    assert text.startswith("# GAT on PPI, public split, with max_epochs=300 ")
+    assert "| uniform on fused | 3 |" in text
+
+
+def test_a_run_whose_f1_still_climbs_is_cut_short_though_its_loss_rises():
+    curves = {"curve_stride": 50, "val_loss": [3, 1, 2], "val_scores": [40, 90, 96]}
+    stored = on_ppi("paper", 96.0, epochs=101, changes=["max_epochs=101"], **curves)
+    assert samples(stored)[0].notes == "3 runs ended by a cap of 101 epochs, 3 still improving"

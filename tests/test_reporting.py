@@ -116,8 +116,10 @@ def test_an_interval_of_accuracy_stays_in_range():
 
 
 @pytest.mark.parametrize(
-    ("noted", "whom"), [("abcde", ""), ("abcd", "All but e: "), ("abc", "a, b and c: ")]
+    ("noted", "whom"),
+    [("abcde", ""), ("abcd", "All but e: "), ("abd", "a, b and d: "), ("abc", "Under paper: ")],
 )
 def test_a_remark_names_the_layers_that_it_holds_for(noted, whom):
     checked = {name: Findings(notes=["Noted."] * (name in noted)) for name in "abcde"}
-    assert agreement.remarks(checked) == [f"{whom}Noted."]
+    recipes = dict.fromkeys("abc", "paper") | dict.fromkeys("de", "uniform")
+    assert agreement.remarks(checked, recipes) == [f"{whom}Noted."]

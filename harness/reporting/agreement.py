@@ -4,10 +4,11 @@ from harness.agreement.findings import RUNGS, Findings
 from harness.agreement.wording import errors, failure
 from harness.reporting import markdown as md
 from harness.reporting.markdown import Rows
-from harness.study.records import Arm
+from harness.study.enums import Stage, Status
+from harness.study.records import Agreement, Arm
 from harness.study.store import Results
 
-EXTERNAL = ("aborted", "out of memory")  # statuses that say nothing about a layer
+EXTERNAL = (Status.aborted, Status.out_of_memory)  # statuses that say nothing about a layer
 
 
 def findings(results: Results, arm: Arm) -> Findings | None:
@@ -26,29 +27,32 @@ def collect(results: Results) -> dict[str, Findings]:
 
 def aborted(results: Results) -> dict[str, str]:
     """By label, why a check that began gave no result."""
-    records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
     return {
         label: f"{record.status}: {record.detail}"
-        for label, record in records.items()
-        if record and record.status in EXTERNAL
+        for label, record in _records(results).items()
+        if record.status in EXTERNAL
     }
 
 
 def unjudged(results: Results) -> dict[str, str]:
     """By label, why a class got no verdict. Checking it again would not help."""
-    records = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
     return {
         label: record.findings.unjudged
-        for label, record in records.items()
-        if record and record.findings and record.findings.unjudged
+        for label, record in _records(results).items()
+        if record.findings and record.findings.unjudged
     }
+
+
+def _records(results: Results) -> dict[str, Agreement]:
+    found = {label: results.agreements.get(a.agreement_key) for label, a in arms(results).items()}
+    return {label: record for label, record in found.items() if record}
 
 
 def unchecked(results: Results) -> list[str]:
     """The labels that were to be checked, and were not."""
     due = (
         arms(results)
-        if "agreement" in results.study.stages
+        if Stage.agreement in results.study.stages
         else aborted(results) | unjudged(results)
     )
     checked = collect(results)
@@ -122,7 +126,7 @@ def table(checked: dict[str, Findings], unchecked: list[str]) -> Rows:
     return rows + [[label, *["not checked"] * len(RUNGS)] for label in unchecked]
 
 
-def remarks(checked: dict[str, Findings]) -> list[str]:
+def remarks(checked: dict[str, Findings], recipe_of: dict[str, str]) -> list[str]:
     """What the table has no room for, said once for all the layers that it holds for."""
     said: dict[str, list[str]] = {}
     for label, found in checked.items():
@@ -131,11 +135,17 @@ def remarks(checked: dict[str, Findings]) -> list[str]:
             details.append(f"It computes {found.computes['model']}.")
         for remark in details + found.notes:
             said.setdefault(remark, []).append(label)
-    return [_whom(labels, list(checked)) + remark for remark, labels in said.items()]
+    recipes = {label: recipe_of[label] for label in checked}
+    return [_whom(labels, recipes) + remark for remark, labels in said.items()]
 
 
-def _whom(labels: list[str], everyone: list[str]) -> str:
-    others = [label for label in everyone if label not in labels]
+def _whom(labels: list[str], recipes: dict[str, str]) -> str:
+    """As briefly as it can be said. `recipes` has that of every checked label."""
+    if not (others := [label for label in recipes if label not in labels]):
+        return ""
+    theirs = dict.fromkeys(recipes[label] for label in labels)
+    if not any(recipes[other] in theirs for other in others):
+        return f"Under {md.listing(theirs)}: "
     if len(labels) > 2 * len(others):
-        return f"All but {md.listing(others)}: " if others else ""
+        return f"All but {md.listing(others)}: "
     return f"{md.listing(labels)}: "

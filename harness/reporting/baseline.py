@@ -59,14 +59,14 @@ def limits(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
     found = untrained(data) + _collapses(data, [s for s in group if not s.fails_baseline])
     if count := sum(sample.cut_short for sample in group):
         labels = [sample.label for sample in group if sample.cut_short]
-        which = f" (of {md.few(labels)})" if len(labels) < len(group) else ""
+        which = f" ({md.few(labels)})" if len(labels) < len(group) else ""
         found.append(capped(count, sum(len(sample.scores) for sample in group), which))
     return {LIMITS: " ".join(found)} if found else {}
 
 
 def capped(count: int, runs: int, which: str = "") -> str:
     return (
-        f"{count:,} of {plural(runs, 'run')} hit the epoch cap while still improving{which}; "
+        f"{count:,} of {plural(runs, 'run')}{which} hit the epoch cap while still improving; "
         "a larger --set max_epochs=N lets training go on."
     )
 

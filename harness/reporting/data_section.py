@@ -42,9 +42,9 @@ def name(data: Facts) -> str:
     return f"{title(data)}, {data['split']} split"
 
 
-def caveat(datasets: Iterable[Facts]) -> dict[str, str]:
+def caveat(data: Facts) -> dict[str, str]:
     """A question and its answer, if a split is known to flatter every score."""
-    return {"Are the test nodes new?": f"No. {SHARED_GENES}"} if any(map(_is_ppi, datasets)) else {}
+    return {"Are the test nodes new?": f"No. {SHARED_GENES}"} if _is_ppi(data) else {}
 
 
 def table(data: Facts) -> Rows:

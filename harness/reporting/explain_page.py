@@ -25,7 +25,7 @@ def page(results: Results) -> Page:
     data = results.study.data
     title = ", ".join([f"{a} against {b} on {data_section.name(data)}", *start.arm.recipe.changes])
     first = baseline.first_answer(data, [start, goal])
-    limits = data_section.caveat([data]) | baseline.limits(data, [start, goal])
+    limits = data_section.caveat(data) | baseline.limits(data, [start, goal])
     about = data_section.notes(data, [start.arm.recipe, goal.arm.recipe])
     if not (gaps := contrasts([(goal, start)])):
         reason = "did not both run"
@@ -94,9 +94,9 @@ def _what_matters(ends: Effects, a: str, b: str) -> str:
         for end, sign in enumerate((1, -1))
     )
     return (
-        f"What matters is {md.listing(map(', '.join, matter))}. Taken alone from {a}, "
-        f"{'each' if matter[1:] else 'it'} moves {b} by {backward} points; "
-        f"taken from {b}, it moves {a} by {forward}."
+        f"What matters is {md.listing(map(', '.join, matter))}. "
+        f"Taken alone from {a}, {'they move' if matter[1:] else 'it moves'} {b} by {backward} "
+        f"points; taken from {b}, {'they move' if matter[1:] else 'it moves'} {a} by {forward}."
     )
 
 

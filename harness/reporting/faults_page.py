@@ -20,7 +20,7 @@ def page(results: Results) -> Page:
     for sample in broken:
         sample.label = sample.arm.impl.removeprefix(FAULT_PREFIX)
     first = baseline.first_answer(study.data, [right])
-    limits = data_section.caveat([study.data]) | baseline.limits(study.data, [right])
+    limits = data_section.caveat(study.data) | baseline.limits(study.data, [right])
     about = data_section.notes(study.data, [right.arm.recipe])
     question = f"Does {metrics.NAMES[right.metric]} show faults?"
     if not (tested := contrasts([(sample, right) for sample in broken])):

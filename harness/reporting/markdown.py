@@ -73,12 +73,15 @@ def seconds(value: float) -> str:
 
 
 def megabytes(count: int | None) -> str:
-    return "" if count is None else f"{count / 1e6:,.0f} MB"
+    if count is None:
+        return ""
+    return "< 1 MB" if count < 1e6 else f"{count / 1e6:,.0f} MB"
 
 
 def difference(estimate: Estimate) -> str:
-    interval = "" if math.isnan(estimate.low) else f" ({estimate.low:+.2f} to {estimate.high:+.2f})"
-    return f"{estimate.value:+.2f}{interval}"
+    if math.isnan(estimate.low):
+        return f"{estimate.value:+z.2f}"
+    return f"{estimate.value:+z.2f} ({estimate.low:+.2f} to {estimate.high:+.2f})"
 
 
 def ratio(estimate: Estimate) -> str:

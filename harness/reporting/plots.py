@@ -101,7 +101,7 @@ def times(session: list[Measurement]) -> Figure:
             )
         log_scale(axes.xaxis)
         axes.set(title=title, xlabel="ms; a dot per round")
-        axes.margins(x=0.15)
+        axes.margins(x=0.22)
         axes.grid(axis="y", alpha=0.2)
     label_rows(panels[0], impls)
     return figure

@@ -19,6 +19,7 @@ from harness.reporting import (
     verdicts,
 )
 from harness.reporting import markdown as md
+from harness.reporting.labels import common_changes
 from harness.reporting.markdown import Rows
 from harness.reporting.page import Page
 from harness.reporting.samples import Sample, by_metric, distinct, samples
@@ -42,6 +43,7 @@ class Section:
     has_bare_mean: bool
     sampling_error: float | None
     paired: Rows
+    has_enlarged_curves: bool
 
 
 def page(results: Results) -> Page:
@@ -70,7 +72,7 @@ def page(results: Results) -> Page:
         **agreement.how_classes_train(results),
         **reproduction.answers(study, main),
         **ablation.answer(study, main),
-        **data_section.caveat([study.data]),
+        **data_section.caveat(study.data),
         **baseline.limits(study.data, trained),
         "Which is fastest?": timing.answer(sessions, hardware, wrong),
     }
@@ -81,6 +83,7 @@ def page(results: Results) -> Page:
         sections.append(_section(study, by_metric(shown)[metric], suffix))
         images[f"seeds{suffix}"] = seeds_plot.seeds(study, group)
         images[f"curves{suffix}"] = curves_plot.curves(group)
+    recipe_of = {label: arm.recipe.label for label, arm in agreement.arms(results).items()}
     parts = {
         "failed": {label: explanation(f) for label, f in checked.items() if not f.passed},
         "sections": sections,
@@ -92,7 +95,7 @@ def page(results: Results) -> Page:
         "has_last_weights": any(sample.arm.recipe.settings.keep == "last" for sample in trained),
         "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
         "agreement": agreement.table(checked, unchecked) if checked or unchecked else [],
-        "remarks": agreement.remarks(checked),
+        "remarks": agreement.remarks(checked, recipe_of),
         "timing": {
             title: (timing.epoch_table(s), timing.stock_table(s)) for title, s in sessions.items()
         },
@@ -106,6 +109,8 @@ def page(results: Results) -> Page:
         images["timing"] = plots.times(next(iter(sessions.values())))
     about = data_section.notes(study.data, [arm.recipe for arm in study.arms])
     title = f"{_models(study)} on {data_section.name(study.data)}"
+    if changes := common_changes(study):
+        title += f", with {md.listing(changes)}"
     return Page(title, answers, parts, images, about)
 
 
@@ -142,4 +147,5 @@ def _section(study: Study, group: list[Sample], plot_suffix: str) -> Section:
         has_bare_mean=not all(reference.figure.has_spread for reference in judged),
         sampling_error=metrics.sampling_error(first.summary.mean, study.data, first.metric),
         paired=accuracy.paired_table(group),
+        has_enlarged_curves=curves_plot.is_enlarged(trained),
     )

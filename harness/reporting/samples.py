@@ -10,9 +10,8 @@ from harness.adapters.specs import FAULT_PREFIX
 from harness.agreement.findings import Findings
 from harness.console import plural
 from harness.operators import GAT, OPERATORS
-from harness.reporting import agreement, metrics, paper, statistics, symptoms
+from harness.reporting import agreement, labels, metrics, paper, statistics, symptoms
 from harness.reporting.statistics import Estimate, Summary
-from harness.study.enums import Role
 from harness.study.records import Arm, Run, Scores, Study
 from harness.study.store import Results
 
@@ -102,11 +101,14 @@ class Sample:
     @cached_property
     def cut_short(self) -> int:
         """How many runs hit the epoch cap while still improving."""
+        return sum(map(self._is_cut_short, self.scores.values()))
+
+    def _is_cut_short(self, run: Scores) -> bool:
+        curves = [run.val_loss]
+        if metrics.is_multi_label(self.study.data):  # whose loss may rise while its F1 still does
+            curves.append([-score for score in run.val_scores])
         cap = self.arm.recipe.settings.max_epochs
-        return sum(
-            symptoms.cut_short(run.val_loss, run.curve_stride, run.epochs, cap)
-            for run in self.scores.values()
-        )
+        return any(symptoms.cut_short(each, run.curve_stride, run.epochs, cap) for each in curves)
 
     @property
     def fails_baseline(self) -> bool:
@@ -131,9 +133,7 @@ class Sample:
             improving = f", {self.cut_short} still improving" if self.cut_short else ""
             notes.append(self.cap_note + improving)
         elif self.cut_short:
-            notes.append(
-                f"{plural(self.cut_short, 'run')} still improving at the recipe's last epoch"
-            )
+            notes.append(f"{plural(self.cut_short, 'run')} still improving at the last epoch")
         return "; ".join(notes)
 
     @property
@@ -184,19 +184,9 @@ def samples(results: Results) -> list[Sample]:
             runs = {seed: results.runs.get((arm.key, seed)) for seed in range(study.seeds)}
             stored = {seed: run for seed, run in runs.items() if run}
             findings = agreement.findings(results, checked.get(arm.method, arm))
-            found.append(Sample(views[arm.dataset], arm, _label(study, arm), stored, findings))
+            label = labels.label(study, arm)
+            found.append(Sample(views[arm.dataset], arm, label, stored, findings))
     return found
-
-
-def _label(study: Study, arm: Arm) -> str:
-    if arm.method and study.more_data:
-        return f"{arm.method} on {study.datasets[arm.dataset]['name']}"
-    if arm.method:
-        return arm.method
-    recipes = {other.recipe.label for other in study.arms if other.role is Role.main}
-    if arm.role is Role.main and len(recipes) == 1:
-        return arm.impl
-    return f"{arm.recipe.label} on {arm.impl}"
 
 
 def distinct(group: list[Sample]) -> list[Sample]:

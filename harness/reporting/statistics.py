@@ -1,9 +1,9 @@
 """Small pure functions. docs/method.md says why each is the one to use."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from enum import StrEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +93,6 @@ def differs_from_few_runs(ours: Summary, mean: float, runs: int, margin: float) 
     return abs(ours.mean - mean) - margin > float(stats.t.ppf(1 - ALPHA, ours.n - 1)) * error
 
 
-@cache
 def seeds_needed(ours: Summary, published: Summary, margin: float) -> int | None:
     """The fewest seeds that would give a verdict if the mean and spread held, if any would."""
 
@@ -103,7 +102,7 @@ def seeds_needed(ours: Summary, published: Summary, margin: float) -> int | None
 
     if not decides(MOST_SEEDS):
         return None
-    return next(n for n in range(ours.n, MOST_SEEDS + 1) if decides(n))
+    return bisect_left(range(MOST_SEEDS + 1), True, ours.n, key=decides)
 
 
 def sampling_error(accuracy: float, nodes: int) -> float:

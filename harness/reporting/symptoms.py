@@ -17,11 +17,11 @@ def collapsed(scores: Scores, answers_per_node: int = 1) -> bool:
     return len(predictions) > 1 and bool((predictions == predictions[0]).all())
 
 
-def cut_short(val_loss: Sequence[float], stride: int, epochs: int, max_epochs: int) -> bool:
-    """Whether it hit the cap with its validation loss still reaching new lows at the end."""
+def cut_short(curve: Sequence[float], stride: int, epochs: int, max_epochs: int) -> bool:
+    """Whether it hit the cap with a curve, such as its loss, still reaching new lows at the end."""
     if epochs < max_epochs:
         return False
-    best_epoch = int(np.argmin(val_loss)) * stride
+    best_epoch = int(np.argmin(curve)) * stride
     return best_epoch >= epochs - max(LAST_EPOCHS, epochs // 10)
 
 

@@ -65,16 +65,16 @@ def load_recipe(
     `known_as` is `Dataset.known_as`: a user's file may hold a published graph.
     """
     path = _locate(source, Path())
-    values, own = _resolve(path, data, ())
+    values, content = _resolve(path, data, ())
     # A user's paper.toml must not pass for the paper's recipe.
     name = path.name if path.parent != FOLDER and path.stem in built_in() else path.stem
     search = values.pop("search", None)
     settings = _validate(values, source)
-    figures = _figures(own.get("published", {}), settings.metric, source)
+    figures = _figures(content.get("published", {}), settings.metric, source)
     recipe = Recipe(
         name=name,
         settings=settings,
-        source=str(own.get("source", "")),
+        source=str(content.get("source", "")),
         published=figures.get(known_as or data, figures.get(data)),
         search=None if search is None else _space(search, source),
     )
@@ -126,22 +126,24 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
     if path in heirs:
         raise InputError(f"{path.name} extends itself")
     try:
-        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from None
-    own = _plain_keys(own.items(), path.name)
+    content = _plain_keys(content.items(), path.name)
     values: dict[str, Any] = {}
-    if "extends" in own:
-        values, _ = _resolve(_locate(str(own["extends"]), path.parent), data, (*heirs, path))
+    if "extends" in content:
+        values, _ = _resolve(_locate(str(content["extends"]), path.parent), data, (*heirs, path))
     tables = {
-        key: _plain_keys(own[key].items(), path.name)
+        key: _plain_keys(content[key].items(), path.name)
         for key in RECIPE_TABLES
-        if isinstance(own.get(key), dict)
+        if isinstance(content.get(key), dict)
     }
-    values |= {k: v for k, v in own.items() if k not in (*tables, "extends", "source", "published")}
+    values |= {
+        k: v for k, v in content.items() if k not in (*tables, "extends", "source", "published")
+    }
     for table in (values, *tables.values()):
         _check_keys(table.keys() - {"search"}, path.name)
-    return values | tables.get(data, {}), own
+    return values | tables.get(data, {}), content
 
 
 def _plain_keys(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:

@@ -11,15 +11,17 @@ SOUND = "Do the layers pass their checks?"
 STANDARD_ERRORS = 2  # a difference within so many of the test set's may be that set's doing
 
 
-def answers(columns: list[Column]) -> dict[str, str]:
+def answers(columns: list[Column]) -> dict[str, list[str]]:
+    """Most have a part for each data set."""
     found = {
-        BEST: " ".join(map(_best, columns)),
-        REAL: " ".join(map(_real, columns)),
-        SOUND: _checks(columns),
-        **data_section.caveat(column.data for column in columns),
+        BEST: [_best(column) for column in columns],
+        REAL: [_real(column) for column in columns],
+        SOUND: [_checks(columns)],
     }
+    for column in columns:
+        found |= {question: [words] for question, words in data_section.caveat(column.data).items()}
     if limits := [f"On {c.title}: {words}" for c in columns if (words := _limits(c))]:
-        found[baseline.LIMITS] = " ".join(limits)
+        found[baseline.LIMITS] = limits
     return found
 
 

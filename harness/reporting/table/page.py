@@ -31,7 +31,9 @@ def page(results: Results) -> Page:
             files[f"{name}.{ending}"] = plots.image(partial(draw, group), ending)
 
     checked = group[0].methods.values()  # each is checked once, on the first data set
+    answered = answers.answers(group)
     parts = {
+        "answers": answered,
         "budget": budget,
         "overview": overview,
         "caption": caption,
@@ -47,7 +49,8 @@ def page(results: Results) -> Page:
     }
     methods, data_sets = plural(len(group[0].methods), "method"), plural(len(group), "data set")
     title = f"{methods} on {data_section.name(group[0].data) if len(group) == 1 else data_sets}"
-    return Page(title, answers.answers(group), parts, files=files)
+    summary = {question: " ".join(words) for question, words in answered.items()}
+    return Page(title, summary, parts, files=files)
 
 
 def _faults(findings: Findings) -> list[str]:
