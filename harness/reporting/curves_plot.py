@@ -18,7 +18,9 @@ LEGEND_CHARACTERS = 110  # in a line
 
 def is_enlarged(group: list[Sample]) -> bool:
     """A capped run must show whether it had levelled off, and batches of graphs climb for long."""
-    return any(s.capped or metrics.has_several_graphs(s.study.data) for s in group)
+    if metrics.has_several_graphs(group[0].study.data):
+        return True
+    return any(sample.capped and not sample.fails_baseline for sample in group)
 
 
 @plots.png
