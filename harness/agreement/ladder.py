@@ -20,6 +20,7 @@ from harness.agreement.probes import Probe
 from harness.agreement.suites import (
     SMALL_ENOUGH_FOR_N_SQUARED,
     dataset_probe,
+    shape_probe,
     short_recipe,
     suite_for,
     toy_dataset,
@@ -27,6 +28,7 @@ from harness.agreement.suites import (
 from harness.data.dataset import Dataset
 from harness.errors import HarnessError
 from harness.operators import GAT, OPERATORS, Operator
+from harness.training.architecture import Shape, graph_shapes
 from harness.training.settings import Settings
 
 RATES = (0.6, 0.25)
@@ -54,10 +56,15 @@ def climb(
     else:
         operators = [settings.operator]
     rng = np.random.default_rng(seed)
-    graph = lockstep.manageable(dataset, settings.operator) if dataset else toy_dataset(rng)
+    graph = dataset or toy_dataset(rng)
     suite = [probe for each in operators for probe in suite_for(rng, impl, each, device, frame)]
     if dataset:
-        suite.append(dataset_probe(graph, settings.operator))
+        operator = settings.operator
+        shapes = graph_shapes(settings, dataset.features.shape[1], dataset.num_classes)
+        wide = [shape for shape in dict.fromkeys(shapes) if _width(shape) > lockstep.WIDE]
+        suite.append(dataset_probe(lockstep.manageable(dataset, operator, 0), operator))
+        suite += [shape_probe(rng, shape, operator) for shape in wide]
+        graph = lockstep.manageable(dataset, operator, max(map(_width, wide), default=0))
 
     with seeded(seed, device):
         ladder = Ladder(impl, operators, rng, device, frame)
@@ -69,6 +76,10 @@ def climb(
         ladder.dropout(on_edges)
         ladder.lockstep(graph, settings, whole=dataset is None or graph is dataset)
         return ladder.conclude()
+
+
+def _width(shape: Shape) -> int:
+    return shape.heads * shape.features
 
 
 @contextmanager
@@ -241,8 +252,7 @@ class Ladder:
             rung.status = "not run"
             rung.detail = "under this recipe, rounding alone keeps the oracle from repeating itself"
             return
-        part = "" if whole else f"{dataset.num_nodes:,} nodes of "
-        rung.cases, rung.detail = 1, f"{epochs} epochs on {part}{dataset.name}"
+        rung.cases, rung.detail = 1, lockstep.extent(epochs, dataset, settings, whole)
         rung.detail += ", without attention dropout" if self.draws_own_mask else ""
         if difference <= lockstep.TOLERANCE:
             rung.errors["float64"] = difference

@@ -1,5 +1,6 @@
 """Training side by side in float64: a layer with its speed tricks, and the oracle with none."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from harness.agreement.blame import layers_work, training
 from harness.agreement.candidate import answer
 from harness.agreement.frame import BARE, Frame
 from harness.agreement.oracle import oracle
+from harness.console import plural
 from harness.data.dataset import Dataset
 from harness.operators import Operator
 from harness.training.fast import fast_trainer
@@ -21,13 +23,26 @@ from harness.training.settings import Settings
 
 TOLERANCE = 1e-9  # in validation loss
 STEADY = TOLERANCE / 100  # the most that rounding alone may move it, in an epoch that counts
-EPOCHS, EPOCHS_FOR_PLAIN_LAYERS = 50, 20
+STEPS, STEPS_FOR_PLAIN_LAYERS = 50, 20  # rounded up to whole epochs
 MAX_NODES, MAX_EDGES, MAX_NODES_QUADRATIC = 4000, 40_000, 300  # the oracle is slow
+WIDE, MOST_SHRINKAGE = 256, 16  # in a layer's features; and of the data, under a wider layer
 
 
 @lru_cache(maxsize=4)
-def manageable(dataset: Dataset, operator: Operator) -> Dataset:
-    return dataset.within(MAX_NODES_QUADRATIC if operator.is_quadratic else MAX_NODES, MAX_EDGES)
+def manageable(dataset: Dataset, operator: Operator, width: int) -> Dataset:
+    """The data, or a part of it. A node's cost grows as the square of the widest layer's width."""
+    shrinkage = min(max(1, (width / WIDE) ** 2), MOST_SHRINKAGE)
+    nodes, edges = int(MAX_NODES / shrinkage), int(MAX_EDGES / shrinkage)
+    return dataset.within(
+        min(nodes, MAX_NODES_QUADRATIC) if operator.is_quadratic else nodes, edges
+    )
+
+
+def batches_per_epoch(dataset: Dataset, settings: Settings) -> int:
+    if dataset.graphs is None or not settings.graphs_per_batch:
+        return 1
+    training_graphs = np.unique(dataset.graphs[dataset.split(0).train])
+    return math.ceil(len(training_graphs) / settings.graphs_per_batch)
 
 
 def lockstep(
@@ -43,8 +58,8 @@ def lockstep(
         with layers_work():
             return answer(impl.layer, *arguments)["output"]
 
-    epochs = EPOCHS if "target_rows" in impl.supports else EPOCHS_FOR_PLAIN_LAYERS
-    epochs = min(epochs, settings.max_epochs)
+    steps = STEPS if "target_rows" in impl.supports else STEPS_FOR_PLAIN_LAYERS
+    epochs = min(math.ceil(steps / batches_per_epoch(dataset, settings)), settings.max_epochs)
     expected = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame)
     with training():
         checked = replace(impl, layer=layer)
@@ -55,6 +70,17 @@ def lockstep(
         again = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame, rounded=True)
         epochs = int(np.cumprod(np.abs(again - expected) <= STEADY).sum())
     return epochs, float(differences[:epochs].max(initial=0))
+
+
+def extent(epochs: int, dataset: Dataset, settings: Settings, whole: bool) -> str:
+    """How long it trained and on what, in words."""
+    words = plural(epochs, "epoch")
+    if (batches := batches_per_epoch(dataset, settings)) > 1:
+        words += f" of {batches} batches"
+    if whole:
+        return f"{words} on {dataset.name}"
+    graphs = "" if dataset.graphs is None else f" from {dataset.graphs.max() + 1} graphs"
+    return f"{words} on {dataset.num_nodes:,} nodes{graphs} of {dataset.name}"
 
 
 @lru_cache(maxsize=8)

@@ -12,6 +12,7 @@ from harness.agreement.probes import Probe
 from harness.data.dataset import Dataset, assemble
 from harness.operators import Operator
 from harness.operators.operator import Reach
+from harness.training.architecture import Shape
 from harness.training.recipe import load_recipe
 from harness.training.settings import Settings
 
@@ -41,6 +42,13 @@ def dataset_probe(dataset: Dataset, operator: Operator) -> Probe:
     x = x / (np.abs(x).max() or 1)
     x[~x.any(1), 0] = 1  # a featureless node would score exactly zero, on the LeakyReLU's kink
     probe = probes.on_graph(rng, dataset.name, x, dataset.edges_with_loops, 8, 8)
+    return probes.off_kink(rng, probes.for_operator(rng, probe, operator))
+
+
+def shape_probe(rng: np.random.Generator, shape: Shape, operator: Operator) -> Probe:
+    """For a layer of the recipe's that is wider than the other probes."""
+    name = f"{shape.inputs} inputs to {shape.heads} heads of {shape.features}"
+    probe = probes.drawn(rng, name, "directed", 23, *shape)
     return probes.off_kink(rng, probes.for_operator(rng, probe, operator))
 
 
