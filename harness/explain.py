@@ -18,7 +18,8 @@ from impls import BUILT_IN
 
 # These make sense only together: "never" with the paper's cap would train for 100,000 epochs.
 STOPPING = ("stop_on", "patience", "max_epochs")
-# So do these, where the number of layers differs and a recipe lists a value for each.
+# So do these, where the number of layers differs and a recipe lists a value for each,
+# together with any other key that is listed so.
 DEPTH = ("layers", "hidden_heads", "hidden_features")
 
 
@@ -85,8 +86,10 @@ def _factors(first: Recipe, second: Recipe) -> list[list[str]]:
     """The keys that differ, in groups that are changed together."""
     ours, theirs = first.settings.model_dump(), second.settings.model_dump()
     differing = [key for key in ours if ours[key] != theirs[key]]
-    listed = any(isinstance(value, list) for value in [*ours.values(), *theirs.values()])
-    groups = [STOPPING, DEPTH] if listed and "layers" in differing else [STOPPING]
+    listed = [key for key in ours if isinstance(ours[key], list) or isinstance(theirs[key], list)]
+    groups: list[tuple[str, ...]] = [STOPPING]
+    if listed and "layers" in differing:
+        groups.append((*DEPTH, *listed))
     factors: dict[tuple[str, ...], list[str]] = {}
     for key in differing:
         group = next((group for group in groups if key in group), (key,))

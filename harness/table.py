@@ -89,7 +89,7 @@ class TableOptions(shared.StudyOptions, shared.WorkerOptions):
             method.pinned(recipe_table(source), pins)  # a typing mistake should not wait for data
         data, arms = self._data(), []
         for place, loaded in enumerate(data):
-            table = recipe_table(loaded.source)
+            table = loaded.dataset.recipe_table
             contest = Contest(loaded.dataset, place, table, pins, self.trials, self.device)
             arms += contest.arms(methods, baseline)
         return StudySpec(
