@@ -1,16 +1,17 @@
 """python -m harness.benchmark"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from typer import Option
 
 from harness import cli
 from harness.frontend import shared_options as shared
+from harness.frontend.options import Spelled, path_as_text
 from harness.study.enums import Stage
 from harness.study.machine import cores
 from harness.study.spec import ArmSpec, Resources, StudySpec
-from harness.timing.suite import suite
+from harness.timing.suite import suite, whole_epochs
 from impls import BUILT_IN
 
 
@@ -18,6 +19,20 @@ class BenchmarkOptions(shared.StudyOptions):
     """Time training against stock PyG on Cora, and the layers alone on graphs of growing size."""
 
     verb = "benchmark"
+    dataset: Annotated[
+        Any,
+        BeforeValidator(path_as_text),
+        Spelled.as_name_or_path,
+        Option(
+            parser=str,
+            metavar="NAME|PATH",
+            help="Instead, time whole epochs on this data: fused, gat_bench.nn and stock PyG.",
+        ),
+    ] = None
+    directed: shared.Directed = False
+    recipe: Annotated[
+        shared.RecipeSource, Option(metavar="NAME|FILE.toml", help="Which model to train.")
+    ] = "paper"
     max_edges: Annotated[
         int, Field(ge=0), Option(metavar="N", help="Leave out generated graphs larger than this.")
     ] = 5_000_000
@@ -28,14 +43,24 @@ class BenchmarkOptions(shared.StudyOptions):
     device: shared.Device = "cpu"
 
     def spec(self) -> StudySpec:
-        data = self.load("cora")
-        (recipe,) = self.recipes(["paper"], data)
+        source = "cora" if self.dataset is None else self.dataset
+        data, (recipe,) = self.load_with_recipes(source, self.directed, [self.recipe])
+        settings, words = recipe.settings, ["benchmark"]
+        if self.dataset is None:
+            impls = list(BUILT_IN)
+            plans = suite(settings, self.rounds, self.device, self.max_edges, cores())
+        else:
+            impls, words = ["fused"], ["epoch", "benchmark"]
+            plans = whole_epochs(settings, self.rounds, self.device)
+        if self.recipe != "paper":
+            words.append(recipe.name)
         return StudySpec(
-            self.identity([data], [recipe], ["benchmark", *recipe.changes]),
+            self.identity([data], [recipe], [*words, *recipe.changes], [self.recipe]),
             [data.dataset],
-            [ArmSpec(recipe, BUILT_IN)],
+            [ArmSpec(recipe, impls)],
             stages=[Stage.timing],
-            timing_plans=suite(recipe.settings, self.rounds, self.device, self.max_edges, cores()),
+            timing_plans=plans,
+            directed=self.directed,
             retime=self.retime,
             resources=Resources(self.device),
         )

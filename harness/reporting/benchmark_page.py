@@ -4,20 +4,24 @@ from itertools import pairwise
 
 from matplotlib.figure import Figure
 
+from harness.reporting import data_section, plots, timing
 from harness.reporting import markdown as md
-from harness.reporting import plots, timing
 from harness.reporting.markdown import Rows
-from harness.reporting.page import Page, data_name
+from harness.reporting.page import Page
 from harness.study.store import Results
-from harness.timing.plan import DROP_IN, Measurement, Synthetic
+from harness.timing.plan import BASELINE, DROP_IN, WHOLE_EPOCH, Measurement, Synthetic
 
 LARGE = 100_000  # edges
+TOO_LARGE = "one of its N x N tensors would be over 0.5 GiB"
 OURS = ("fused", DROP_IN)
 Series = dict[str, dict[str, dict[int, Measurement]]]  # by kind of graph, layer and edges
 
 
 def page(results: Results) -> Page:
     sessions, hardware = timing.collect(results), timing.hardware(results)
+    training = sessions.get("training", [])
+    if any(m.measure == WHOLE_EPOCH for m in training):
+        return _whole_epochs(results, training)
     layers = {title: session for title, session in sessions.items() if session[0].graph}
     epochs = {title: session for title, session in sessions.items() if title not in layers}
     measurements = [m for session in layers.values() for m in session]
@@ -56,7 +60,9 @@ def page(results: Results) -> Page:
     for impl, cases in spans.items():
         words = md.listing(f"{_span(ratios)} {case}" for case, ratios in cases.items())
         answers[f"How fast is {impl} alone?"] = f"Like for like, against the fastest peer: {words}."
+    too_large = sorted({m.impl for m in measurements if m.not_run and not m.failed})
     parts = {
+        "whole_epochs": [],
         "hardware": hardware,
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],
         "leads": leads,
@@ -64,10 +70,36 @@ def page(results: Results) -> Page:
         "times": times if layers else [],
         "memory": memory,
         "growth": _growth(series),
-        "too_large": sorted({m.impl for m in measurements if m.not_run and not m.failed}),
+        "ruled_out": [f"{impl}, where the tables say so: {TOO_LARGE}." for impl in too_large],
     }
+    data = data_section.name(results.study.data)
     images = {"scaling": _scaling(series)} if series else {}
-    return Page(f"Speed on {data_name(results)}, and on generated graphs", answers, parts, images)
+    return Page(f"Speed on {data}, and on generated graphs", answers, parts, images)
+
+
+def _whole_epochs(results: Results, session: list[Measurement]) -> Page:
+    found, hardware = timing.timed(session, WHOLE_EPOCH), timing.hardware(results)
+    answers, stock = {}, found.get(BASELINE)
+    for impl, where in (("fused", "in the harness"), (DROP_IN, "in a stock PyG script")):
+        words = "Not known: it was not timed."
+        if ours := found.get(impl):
+            words = f"An epoch takes {md.seconds(timing.typical(ours))} on {hardware}"
+            if ours.peak_bytes:
+                words += f", in {md.megabytes(ours.peak_bytes)}"
+            words += "."
+            if stock:
+                speed = md.figures(timing.ratio(stock, ours).value)
+                words += f" That is {speed}× the speed of stock PyG."
+        answers[f"How fast is {impl} {where}?"] = words
+    parts = {
+        "hardware": hardware,
+        "whole_epochs": timing.whole_epoch_table(session),
+        "epochs": [],
+        "times": [],
+        "ruled_out": [f"{m.impl}: {m.not_run}." for m in session if m.not_run and not m.failed],
+    }
+    data, recipe = data_section.name(results.study.data), results.study.arms[0].recipe.label
+    return Page(f"Speed on {data}, under the recipe {recipe}", answers, parts)
 
 
 def _case(graph: Synthetic) -> str:

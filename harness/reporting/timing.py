@@ -1,15 +1,17 @@
 """Times and their ratios."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
+from harness.console import plural
 from harness.reporting import markdown as md
 from harness.reporting import statistics
 from harness.reporting.markdown import Rows
 from harness.study.records import Provenance, Timing
 from harness.study.store import Results
-from harness.timing.plan import BASELINE, MEASURES, Measurement
+from harness.timing.plan import BASELINE, MAX_EDGES, MEASURES, WHOLE_EPOCH, Measurement
 from harness.training.recipe import load_recipe
 from harness.training.settings import Settings
 
@@ -110,18 +112,38 @@ def stock_table(session: list[Measurement]) -> Rows:
 
 
 def epoch_table(session: list[Measurement]) -> Rows:
-    found = timed(session, "epoch", "run")
-    rows: Rows = [["", "Epoch", "Speed against stock PyG"]]
-    if BASELINE not in found:
-        rows.append([BASELINE, "not run", ""])
-    for impl, measurement in found.items():
-        versus = (
-            md.ratio(ratio(found[BASELINE], measurement))
-            if impl != BASELINE and BASELINE in found
-            else ""
-        )
-        rows.append([impl, md.seconds(typical(measurement)), versus])
+    return _against_stock(timed(session, "epoch", "run"), "Epoch")
+
+
+def whole_epoch_table(session: list[Measurement]) -> Rows:
+    """Empty if none was timed."""
+    found = timed(session, WHOLE_EPOCH)
+    return _against_stock(found, "Epoch on all the data") if found else []
+
+
+def _against_stock(found: dict[str, Measurement], heading: str) -> Rows:
+    rows: Rows = [["", heading, "Speed against stock PyG", "Peak memory of its worker"]]
+    stock = found.get(BASELINE)
+    if not stock:
+        rows.append([BASELINE, "not run", "", ""])
+    for impl, m in found.items():
+        versus = md.ratio(ratio(stock, m)) if stock and m is not stock else ""
+        rows.append([impl, md.seconds(typical(m)), versus, md.megabytes(m.peak_bytes)])
     return md.without_empty_columns(rows)
+
+
+def scope(session: list[Measurement], data: dict[str, Any]) -> str:
+    """What it was timed on, if that is not all of the data with these facts."""
+    if part := session[0].part:
+        size = f"{part.nodes:,} nodes and {part.edges:,} edges"
+        if part.graphs > 1:
+            size += f", in {plural(part.graphs, 'graph')} that may be cut short"
+    elif max(data["edges"], data["nodes"]) > MAX_EDGES:  # its record does not say
+        size = f"at most {MAX_EDGES:,} edges"
+    else:
+        return ""
+    words = f"The data is too large to time every layer on, so these figures are of a part: {size}."
+    return words + " A step is on its first batch." if data.get("graphs") else words
 
 
 def answer(
@@ -130,23 +152,28 @@ def answer(
     """Which is fastest in the first session? `on` is the hardware; `wrong` layers fail a rung."""
     title, session = next(iter(sessions.items()), ("", []))
     found = timed(session, "epoch", "run")
-    stock = found.pop(BASELINE, None)
+    found.pop(BASELINE, None)
     if not found:
         return "Not known: timing was not run."
     best, *others = sorted(found.values(), key=typical)
+    epoch = timed(session, WHOLE_EPOCH).get(best.impl, best)
     first = "" if others else "Only one was timed: "
     first += f"{best.impl} (which fails the agreement ladder)" if best.impl in wrong else best.impl
-    first += f", at {md.seconds(typical(best))} an epoch in the harness"
-    first += f" on {on}" if on else ""
+    first += f", at {md.seconds(typical(epoch))} an epoch"
+    first += " of a part of the data" if epoch.part else ""
+    first += f" in the harness on {on}" if on else " in the harness"
     first += f", under the recipe {title}." if len(sessions) > 1 else "."
     sentences = [first]
-    if stock:
+    measure = WHOLE_EPOCH if epoch.measure == WHOLE_EPOCH else "epoch"
+    if stock := timed(session, measure).get(BASELINE):
         sentences.append(
-            f"That is {md.figures(ratio(stock, best).value)}× the speed of stock PyG, "
+            f"That is {md.figures(ratio(stock, epoch).value)}× the speed of stock PyG, "
             "a ratio that counts the harness's shortcuts as well as the layer."
         )
-    elif reason := next((m.not_run for m in session if m.impl == BASELINE), ""):
+    elif reason := next((m.not_run for m in session if m.impl == BASELINE and m.not_run), ""):
         sentences.append(f"There is no ratio to stock PyG: {reason}.")
+    if epoch is not best:
+        sentences.append("All else was timed on a part of the data.")
     if like_for_like := _like_for_like(session, best.impl):
         sentences.append(like_for_like)
     if others:

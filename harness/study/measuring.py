@@ -1,14 +1,17 @@
 """Carrying out a timing plan: one case at a time, and a user's layer in a process of its own."""
 
 import random
+from dataclasses import replace
 from itertools import groupby
 
-from harness.study import jobs
+from harness.data.dataset import Dataset
+from harness.study import jobs, machine
 from harness.study.enums import Status
 from harness.study.loading import Loaded
 from harness.study.pool import Pool
 from harness.study.worker import Outcome
-from harness.timing.plan import Case, Measurement, Plan
+from harness.timing.plan import WHOLE_EPOCH, Case, Measurement, Part, Plan
+from harness.timing.sizes import timed_part
 
 
 def schedule(plan: Plan) -> list[Case]:
@@ -18,41 +21,65 @@ def schedule(plan: Plan) -> list[Case]:
 
 
 def measure(plan: Plan, shared: jobs.Shared, most_workers: int) -> Outcome:
-    """Its value is the measurements."""
-    measuring = _Measuring(plan)
-    owners = {jobs.owner(case.impl) for case in plan.cases}
-    workers = max(1, min(len(owners), most_workers))
-    with (
-        Pool(workers, shared, plan.threads) as pool,
-        Pool(1, shared, plan.threads, fresh=True) as fresh,
-    ):
-        # A process's size shows one case only. A GPU's allocator keeps a count of its own.
-        for_memory = fresh if plan.device == "cpu" else pool
-        failure = measuring.measure_memory(for_memory) if plan.threads == 1 else None
-        failure = failure or measuring.time(pool)
-    outcome = failure or Outcome(value=list(measuring.found.values()))
-    outcome.loaded = measuring.loaded
-    return outcome
+    """Its value is the measurements. All but whole epochs take a part of large data."""
+    on_whole = [case for case in plan.cases if case.measure == WHOLE_EPOCH]
+    on_part = [case for case in plan.cases if case not in on_whole]
+    part = shared.data if plan.graph else timed_part(shared.data, plan.settings)
+    measurements: list[Measurement] = []
+    loaded: list[Loaded] = []
+    for cases, dataset in ((on_part, part), (on_whole, shared.data)):
+        size = None if dataset is shared.data else _size_of(dataset)
+        measuring = _Measuring(plan.model_copy(update={"cases": cases}), size)
+        failure = measuring.run(replace(shared, dataset=dataset), most_workers)
+        loaded += measuring.loaded
+        if failure:
+            return replace(failure, loaded=loaded)
+        measurements += measuring.found.values()
+    return Outcome(value=measurements, loaded=loaded)
+
+
+def _size_of(part: Dataset) -> Part:
+    graphs = 1 if part.graphs is None else int(part.graphs.max()) + 1
+    return Part(nodes=part.num_nodes, edges=part.edges.shape[1], graphs=graphs)
 
 
 class _Measuring:
     """Each step returns the outcome that ended the whole plan, if one did."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, part: Part | None) -> None:
         self.plan = plan
         self.found = {
-            case: Measurement(impl=case.impl, measure=case.measure, graph=plan.graph)
+            case: Measurement(impl=case.impl, measure=case.measure, graph=plan.graph, part=part)
             for case in plan.cases
         }
         self.loaded: list[Loaded] = []
         self._broken: set[str] = set()
 
+    def run(self, shared: jobs.Shared, most_workers: int) -> Outcome | None:
+        plan = self.plan
+        owners = {jobs.owner(case.impl) for case in plan.cases}
+        # Memory needs no idle machine. But `most_workers` does not count the largest cases.
+        is_large = plan.graph or any(case.measure == WHOLE_EPOCH for case in plan.cases)
+        side_by_side = 1 if is_large else min(machine.cores(), most_workers)
+        with (
+            Pool(max(1, min(len(owners), most_workers)), shared, plan.threads) as pool,
+            Pool(side_by_side, shared, plan.threads, fresh=True) as fresh,
+        ):
+            # A process's size shows one case only. A GPU's allocator keeps a count of its own.
+            for_memory = fresh if plan.device == "cpu" else pool
+            failure = self.measure_memory(for_memory) if plan.threads == 1 else None
+            return failure or self.time(pool)
+
     def measure_memory(self, pool: Pool) -> Outcome | None:
         """Memory first: a layer that fails there is not timed."""
-        measure = "layer" if self.plan.graph else "step"
-        for case in (case for case in self.plan.cases if case.measure == measure):
-            owner = jobs.owner(case.impl)
-            outcome = pool.submit(jobs.peak_memory, self.plan, case, owner=owner).result()
+        measures = ("layer",) if self.plan.graph else ("step", WHOLE_EPOCH)
+        running = {
+            case: pool.submit(jobs.peak_memory, self.plan, case, owner=jobs.owner(case.impl))
+            for case in self.plan.cases
+            if case.measure in measures
+        }
+        for case, future in running.items():
+            outcome = future.result()
             self.loaded += outcome.loaded
             self.found[case].peak_bytes = outcome.value
             if outcome.status is Status.aborted:

@@ -5,15 +5,11 @@ import numpy as np
 from harness.timing.plan import Synthetic
 
 EDGES_PER_NODE, INPUTS = 10, 64
-PPI_EDGES_PER_NODE, PPI_INPUTS = 28, 50
 
 
 def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
     """Features [nodes, inputs], and edges [2, edges] sorted by target."""
-    degree, inputs = (
-        (PPI_EDGES_PER_NODE, PPI_INPUTS) if graph.kind == "ppi" else (EDGES_PER_NODE, INPUTS)
-    )
-    rng, nodes = np.random.default_rng(0), graph.edges // degree
+    rng, nodes = np.random.default_rng(0), graph.edges // EDGES_PER_NODE
     # Under the power law, a node's expected degree falls as rank^(-2/3): an exponent of 2.5.
     power = 1 if graph.kind == "uniform" else 3
     node_of_rank = rng.permutation(nodes)
@@ -24,5 +20,5 @@ def generate(graph: Synthetic) -> tuple[np.ndarray, np.ndarray]:
     first_seen = np.sort(np.unique(codes, return_index=True)[1])[: graph.edges - nodes]
     self_loops = np.arange(nodes) * (nodes + 1)
     target, source = np.divmod(np.sort(np.concatenate([codes[first_seen], self_loops])), nodes)
-    x = rng.standard_normal((nodes, inputs), np.float32)
+    x = rng.standard_normal((nodes, INPUTS), np.float32)
     return x, np.stack([source, target])

@@ -1,4 +1,4 @@
-"""Peak memory of one case, above what its process held before. Meant for a fresh process."""
+"""Peak memory of one case. On the CPU it is meant for a fresh process."""
 
 import ctypes
 import threading
@@ -8,25 +8,32 @@ import psutil
 import torch
 
 from harness.data.dataset import Dataset
-from harness.timing.plan import COMPILED, Case, Plan
-from harness.timing.workloads import prepare
+from harness.timing.plan import COMPILED, WHOLE_EPOCH, Case, Plan
+from harness.timing.workloads import Work, prepare
 
 
 def peak_memory(plan: Plan, case: Case, dataset: Dataset) -> int:
+    """Above what was held before the call; for a whole epoch, with data, model and libraries."""
     work = prepare(plan, case, dataset)
     if case.impl == COMPILED:
         work()  # compiles for this size
-    else:  # load libraries and kernels on a small input, so that they do not count
+    else:  # load libraries and kernels on a small input, so that they are there before
         graph = plan.graph and plan.graph.model_copy(update={"edges": 1000})
         prepare(plan.model_copy(update={"graph": graph}), case, dataset.within(100, 1000))()
-    if plan.device != "cpu":
-        torch.cuda.reset_peak_memory_stats(plan.device)
-        before = torch.cuda.memory_allocated(plan.device)
-        work()
-        return torch.cuda.max_memory_allocated(plan.device) - before
+    before, peak = _resident(work) if plan.device == "cpu" else _allocated(work, plan.device)
+    return peak if case.measure == WHOLE_EPOCH else peak - before
 
+
+def _allocated(work: Work, device: str) -> tuple[int, int]:
+    torch.cuda.reset_peak_memory_stats(device)
+    before = torch.cuda.memory_allocated(device)
+    work()
+    return before, torch.cuda.max_memory_allocated(device)
+
+
+def _resident(work: Work) -> tuple[int, int]:
     with suppress(OSError, AttributeError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)  # or glibc would serve the work from memory freed above
+        ctypes.CDLL(None).malloc_trim(0)  # or glibc would serve the work from memory freed earlier
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
@@ -37,4 +44,4 @@ def peak_memory(plan: Plan, case: Case, dataset: Dataset) -> int:
     threading.Thread(target=watch, daemon=True).start()
     work()
     done.set()
-    return max(*sizes, process.memory_info().rss) - sizes[0]
+    return sizes[0], max(*sizes, process.memory_info().rss)

@@ -4,13 +4,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, elu
 from torch_geometric import nn as pyg
 
 from harness.timing.plan import COMPILED, DENSE_PEER, DROP_IN, Synthetic
 from impls import drop_in
-
-PPI_LABELS = 121
 
 
 def module_layer(
@@ -32,25 +29,6 @@ def module_layer(
         return lambda: conv(x, edges.clone()), [*conv.parameters()]
     module = torch.compile(conv, dynamic=False) if name == COMPILED else conv
     return lambda: module(x, edge_index), [*conv.parameters()]
-
-
-def ppi_step(name: str, x: Tensor, edge_index: Tensor) -> Callable[[], None]:
-    """A training step of the paper's PPI model, with a learned skip across each layer."""
-    conv = (drop_in if name == DROP_IN else pyg).GATConv
-    first, second = (conv(inputs, 256, 4, residual=True) for inputs in (x.shape[1], 1024))
-    last = conv(1024, PPI_LABELS, 6, concat=False, residual=True)
-    model = torch.nn.ModuleList([first, second, last]).to(x.device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.005)
-    labels, loaded = x.new_empty(len(x), PPI_LABELS).bernoulli_(0.3), _as_loaded(edge_index)
-
-    def step() -> None:
-        edges = loaded.clone()
-        optimizer.zero_grad()
-        logits = last(elu(second(elu(first(x, edges)), edges)), edges)
-        binary_cross_entropy_with_logits(logits, labels).backward()
-        optimizer.step()
-
-    return step
 
 
 def _as_loaded(edge_index: Tensor) -> Tensor:

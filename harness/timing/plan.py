@@ -15,18 +15,19 @@ MEASURES = {
     "layer": "Layer alone",
     "epoch": "Harness epoch",
 }
+WHOLE_EPOCH = "whole epoch"  # a measure on all the data, however large
 MAX_EDGES = 500_000  # a larger graph is timed on a part of it
 
 
 class Case(NamedTuple):
     impl: str
-    measure: str  # one of MEASURES, or "run": a whole run's time over its epochs
+    measure: str  # one of MEASURES, WHOLE_EPOCH, or "run": a whole run's time over its epochs
 
 
 class Synthetic(BaseModel, frozen=True):
     """A generated graph, for timing a layer alone."""
 
-    # "cora" is Cora itself, for a first layer. "ppi" has a PPI graph's size, for that whole model.
+    # "cora" is Cora itself, for a first layer. "ppi" is in stored studies only.
     kind: Literal["uniform", "power-law", "cora", "ppi"]
     edges: int
     heads: int = 8
@@ -50,11 +51,20 @@ class Plan(BaseModel):
     device: str = "cpu"
 
 
+class Part(BaseModel, frozen=True):
+    """The size of what was timed in place of larger data."""
+
+    nodes: int
+    edges: int
+    graphs: int
+
+
 class Measurement(BaseModel):
     impl: str
     measure: str
     graph: Synthetic | None = None
+    part: Part | None = None
     samples: list[list[float]] = []  # seconds, for each call of each round
-    peak_bytes: int | None = None
+    peak_bytes: int | None = None  # what one call adds; of a whole epoch, all that its worker holds
     not_run: str = ""
     failed: bool = False  # it was tried; otherwise it was ruled out beforehand

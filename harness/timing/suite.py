@@ -1,12 +1,21 @@
 """The benchmark's sessions: training on a data set, then layers alone on generated graphs."""
 
-from harness.timing.plan import BASELINE, COMPILED, DENSE_PEER, DROP_IN, Case, Plan, Synthetic
+from harness.timing.plan import (
+    BASELINE,
+    COMPILED,
+    DENSE_PEER,
+    DROP_IN,
+    WHOLE_EPOCH,
+    Case,
+    Plan,
+    Synthetic,
+)
 from harness.training.settings import Settings
 from impls import BUILT_IN
 
 SIZES = (10_000, 100_000, 1_000_000, 5_000_000)
 FRESH_SIZES = (200, 10_000, 1_000_000)
-CORA, PPI = Synthetic(kind="cora", edges=13_264), Synthetic(kind="ppi", edges=63_000, fresh=True)
+CORA = Synthetic(kind="cora", edges=13_264)
 SHAPES = ((8, 8), (1, 64), (4, 32), (16, 4), (4, 256))  # heads and features
 
 
@@ -29,6 +38,12 @@ def suite(
     return {"training": training} | plans
 
 
+def whole_epochs(settings: Settings, rounds: int, device: str) -> dict[str, Plan]:
+    """In place of the suite: the harness, and a stock script with our layers and with PyG's."""
+    cases = [Case(impl, WHOLE_EPOCH) for impl in (BASELINE, DROP_IN, "fused")]
+    return {"training": Plan(cases=cases, settings=settings, rounds=rounds, device=device)}
+
+
 def _graphs(device: str) -> list[Synthetic]:
     graphs = [Synthetic(kind="uniform", edges=n) for n in SIZES]
     graphs += [Synthetic(kind="power-law", edges=n) for n in SIZES[:-1]]
@@ -38,9 +53,7 @@ def _graphs(device: str) -> list[Synthetic]:
         for attention in ("masked", "v2")
         for heads, features in SHAPES
     ]
-    return (
-        graphs + [Synthetic(kind="uniform", edges=n, fresh=True) for n in FRESH_SIZES] + [CORA, PPI]
-    )
+    return graphs + [Synthetic(kind="uniform", edges=n, fresh=True) for n in FRESH_SIZES] + [CORA]
 
 
 def _layers(graph: Synthetic, device: str) -> list[str]:
@@ -55,8 +68,6 @@ def _layers(graph: Synthetic, device: str) -> list[str]:
 def _title(graph: Synthetic) -> str:
     if graph == CORA:
         return "the first layer on Cora's dense features"
-    if graph == PPI:
-        return "a step of the PPI model"
     parts = [graph.kind, f"{graph.edges:,} edges"]
     if (graph.heads, graph.features) != SHAPES[0]:
         parts.append(f"{graph.heads} × {graph.features}")

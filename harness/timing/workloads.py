@@ -12,7 +12,16 @@ from harness.adapters.loading import load_layer
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.timing import graphs
-from harness.timing.plan import BASELINE, DENSE_PEER, MODULES, Case, Plan, Synthetic
+from harness.timing.plan import (
+    BASELINE,
+    DENSE_PEER,
+    DROP_IN,
+    MODULES,
+    WHOLE_EPOCH,
+    Case,
+    Plan,
+    Synthetic,
+)
 from harness.training.architecture import BlockPlan, Shape, graph_shapes
 from harness.training.batches import Subgraph
 from harness.training.fast import fast_trainer
@@ -43,16 +52,16 @@ def prepare(plan: Plan, case: Case, dataset: Dataset) -> Work:
 
 def _work(plan: Plan, case: Case, dataset: Dataset) -> Work:
     settings, device = plan.settings, plan.device
-    if case.impl == BASELINE:
-        from harness.timing.stock import stock_epoch
-
-        return stock_epoch(dataset, settings, device)
     if case.measure == "layer":
         return _layer_alone(plan, case.impl, dataset)
+    if case.impl in (BASELINE, DROP_IN):
+        from harness.timing.stock import StockScript
+
+        return StockScript(dataset, settings, device, drops_in=case.impl == DROP_IN).epoch
     impl = load_layer(case.impl)
     if case.measure == "run":
         return lambda: len(fast_trainer(impl, dataset, settings, 0, device=device).fit().loss)
-    if case.measure == "epoch":
+    if case.measure in ("epoch", WHOLE_EPOCH):
         return fast_trainer(impl, dataset, settings, 0, device=device).epoch
     for shape in graph_shapes(settings, dataset.features.shape[1], dataset.num_classes):
         _check_size(case.impl, dataset.num_nodes, shape, settings.attention)
@@ -88,10 +97,6 @@ def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
         else (_dense(dataset).features, dataset.edges_with_loops)
     )
     x, edge_index = (torch.as_tensor(array, device=plan.device) for array in arrays)
-    if plan.graph and plan.graph.kind == "ppi":
-        from harness.timing.peers import ppi_step
-
-        return ppi_step(spec, x, edge_index)
     if plan.graph:
         shape = Shape(x.shape[1], plan.graph.heads, plan.graph.features)
     else:
