@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from torch_geometric.io import read_planetoid_data
 
 from harness.data import limits
+from harness.data.built_in import cache
 from harness.data.built_in import planetoid as source
 from harness.data.built_in.bundled import bundled_cora
 from harness.data.dataset import assemble
@@ -75,7 +76,7 @@ def mirror(planetoid, tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("GAT_BENCH_MIRROR", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(source, "user_cache_path", lambda _: tmp_path / "cache")
+        monkeypatch.setattr(cache, "user_cache_path", lambda _: tmp_path / "cache")
         yield folder
         server.shutdown()
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.data.built_in import planetoid
+from harness.data.built_in import cache, planetoid
 from harness.data.load import load_dataset
 from harness.errors import InputError
 
@@ -35,7 +35,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.delenv(variable)
     for file in FILES:
         monkeypatch.setitem(planetoid.CHECKSUMS, file, hashlib.sha256(CONTENT).hexdigest())
-    monkeypatch.setattr(planetoid, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(cache, "user_cache_path", lambda _: tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), Flaky) as server:
         server.script, server.requests, server.pauses = [], 0, []
         monkeypatch.setattr(time, "sleep", server.pauses.append)

@@ -104,7 +104,6 @@ def test_classes_take_the_names_that_are_given(read):
         ({"attr_shape": [N, 10**12]}, "feature values or more"),
         ({"attr_data": np.full(np.count_nonzero(X), np.nan)}, r"attr\[\d+, \d+\] is nan"),
         (csr("adj_", ADJACENCY[:5]), rf"adj must be numbers of \[{N}, {N}\]"),
-        ({"labels": np.ones((N, 3))}, "multi-label"),
         ({"labels": np.full((N, 3), 0.3)}, "is not one-hot"),
     ],
 )
@@ -237,14 +236,11 @@ def test_a_pyg_object_on_a_gpu(read):
     ("make", "message"),
     [
         (lambda: HeteroData(paper={"x": torch.tensor(X)}), "HeteroData .* to_homogeneous"),
-        (lambda: as_data_set(as_data(), as_data()), "holds 2 graphs"),
-        (lambda: Batch.from_data_list([as_data()] * 3), "holds 3 graphs"),
         (lambda: [], "holds 0 graphs"),
-        (lambda: as_data(y=torch.ones(N, 4)), "multi-label"),
         (lambda: as_data(y=torch.ones(1)), "a label for each node"),
         (lambda: as_data(x=None), "no array 'x' of node features"),
         (lambda: as_data(x=torch.empty(N, 2, device="meta")), "x cannot be read"),
-        (lambda: torch.tensor(X), "a name, a path or a PyG Data, not this Tensor"),
+        (lambda: torch.tensor(X), "a name, a path, a PyG Data or several, not this Tensor"),
     ],
 )
 def test_an_object_that_is_not_one_labelled_graph_is_refused(make, message):

@@ -14,7 +14,13 @@ from harness.data.edges import canonical_edges
 from harness.data.names import BY_FINGERPRINT
 from harness.data.parts import part_of_graph, part_of_graphs
 from harness.data.scaling import Features, Scaler
-from harness.data.splits import Split, random_split, random_split_of_graphs, random_split_of_nodes
+from harness.data.splits import (
+    Split,
+    labelled_nodes,
+    random_split,
+    random_split_of_graphs,
+    random_split_of_nodes,
+)
 
 SPARSE_BELOW = 0.25  # the share of non-zero features under which the sparse path is used
 IMBALANCED_FROM = 2  # two classes are imbalanced if one is this many times the other
@@ -47,7 +53,7 @@ class Dataset:
     @property
     def labelled(self) -> np.ndarray:
         """A mask of the nodes."""
-        return (self.labels[:, 0] if self.is_multi_label else self.labels) >= 0
+        return labelled_nodes(self.labels)
 
     @cached_property
     def num_classes(self) -> int:
@@ -82,10 +88,15 @@ class Dataset:
             return "micro-f1"
         if self.num_classes != 2:
             return "accuracy"
-        # A random split trains on equally many of each class. It is drawn by all the labels.
-        nodes = self.fixed_splits[0].train if self.fixed_splits else self.labels >= 0
+        # A stratified split trains on equally many of each class.
+        nodes = self.labelled if self._is_split_by_class else self.split(0).train
         fewer, more = sorted(np.bincount(self.labels[nodes], minlength=2))
         return "auc" if more >= IMBALANCED_FROM * fewer else "accuracy"
+
+    @property
+    def _is_split_by_class(self) -> bool:
+        """Then all the labels have a say in which nodes train."""
+        return not self.fixed_splits and self.graphs is None and not self.is_multi_label
 
     def split(self, seed: int) -> Split:
         if self.fixed_splits:
@@ -101,9 +112,9 @@ class Dataset:
 
         A class's number picks its initial weights, so no test label may have a say in it.
         """
-        if self.is_multi_label or not self.fixed_splits:
+        if self.is_multi_label or self._is_split_by_class:
             return self
-        train, val, _ = self.fixed_splits[0]
+        train, val, _ = self.split(0)
         in_order = np.concatenate([self.labels[train], self.labels[val], self.labels])
         order = _classes_by_appearance(in_order)
         names = [self.names_of_classes[number] for number in order]
@@ -117,7 +128,8 @@ class Dataset:
         blind.labels = np.full_like(self.labels, -1)
         blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
         blind.edges_with_loops = self.edges_with_loops  # computed once
-        blind.scaler = self._scaler_for(seed)
+        same_graphs_train = self.graphs is None or len(self.fixed_splits) == 1
+        blind.scaler = self.scaler if same_graphs_train else self._scaler_for(seed)
         blind.suitable_metric = self.suitable_metric
         return blind
 
@@ -143,17 +155,14 @@ class Dataset:
 
     @cached_property
     def scaler(self) -> Scaler:
-        """Of several graphs, it is fitted to those that seed 0 trains on."""
-        return Scaler(self.features) if self.graphs is None else self._scaler_of(self.split(0))
+        return self._scaler_for(0)
 
     def _scaler_for(self, seed: int) -> Scaler:
-        if self.graphs is None or len(self.fixed_splits) == 1:
-            return self.scaler
-        return self._scaler_of(self.split(seed))
-
-    def _scaler_of(self, split: Split) -> Scaler:
-        assert self.graphs is not None
-        return Scaler(self.features[np.isin(self.graphs, self.graphs[split.train])])
+        """Fitted to the graphs that this seed trains on."""
+        if self.graphs is None:
+            return Scaler(self.features)
+        training = self.graphs[self.split(seed).train]
+        return Scaler(self.features, np.flatnonzero(np.isin(self.graphs, training)))
 
     def scaled_features(self, nodes: np.ndarray, normalize: bool | str) -> Features:
         """These nodes' features in float64, under the recipe key `normalize_features`."""
@@ -247,17 +256,22 @@ def assemble(
     labels: np.ndarray,
     *,
     directed: bool = False,
+    graphs: np.ndarray | None = None,
     **rest: Any,
 ) -> Dataset:
     """A Dataset from raw parts: edges lose repeats and self-loops, and go both ways by default."""
     edges, cleaned = canonical_edges(edges, len(labels), directed)
+    labels = labels.astype(np.int8 if labels.ndim == 2 else np.int64)
     features = features.astype(np.float32)
-    if (features != 0).sum() < SPARSE_BELOW * np.prod(features.shape):
+    dataset = Dataset(name, features, edges, labels, cleaned=cleaned, **rest)
+    if graphs is not None and graphs.any():
+        dataset.graphs = graphs
+    sample = dataset.scaler.sample  # so that no held-out graph picks the arithmetic of training
+    if (sample != 0).sum() < SPARSE_BELOW * np.prod(sample.shape):
         features = sparse.csr_array(features)
         features.sum_duplicates()  # which also sorts each row
         features.eliminate_zeros()
     else:
         features = features.toarray() if sparse.issparse(features) else features
         features = np.ascontiguousarray(features + np.float32(0))  # -0.0 becomes 0.0
-    labels = labels.astype(np.int8 if labels.ndim == 2 else np.int64)
-    return Dataset(name, features, edges, labels, cleaned=cleaned, **rest)
+    return replace(dataset, features=features)

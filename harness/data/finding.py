@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.errors import InputError
 
 FOLDERS_DEEP = 3  # as far as PyG's Planetoid/Cora/raw/
+MARK_A_FOLDER = ("nodes.csv", "train_graph.json")
 
 
 def levels(data_dir: Path, pattern: str) -> Iterator[list[Path]]:
@@ -17,7 +18,7 @@ def levels(data_dir: Path, pattern: str) -> Iterator[list[Path]]:
 
 
 def find_graph(name: str, data_dir: Path) -> Path | None:
-    """The nearest NAME.npz, NAME.content or NAME/nodes.csv."""
+    """The nearest NAME.npz, NAME.content, NAME/nodes.csv or NAME/train_graph.json."""
     for paths in levels(data_dir, "*"):
         found = [path for path in paths if _plain(name) in _names_of_graph(path)]
         if len(found) > 1:
@@ -30,7 +31,7 @@ def find_graph(name: str, data_dir: Path) -> Path | None:
 def _names_of_graph(path: Path) -> list[str]:
     if path.suffix.lower() in (".npz", ".content"):
         return [_plain(path.stem), _plain(path.name)]
-    return [_plain(path.parent.name)] if path.name.lower() == "nodes.csv" else []
+    return [_plain(path.parent.name)] if path.name.lower() in MARK_A_FOLDER else []
 
 
 def _plain(name: str) -> str:

@@ -11,6 +11,7 @@ LIMITS = {
     "edges": 50_000_000,
     "feature values": 500_000_000,  # nodes × features, zeros included
     "classes": 10_000,
+    "label values": 500_000_000,  # nodes × labels, in multi-label data
     "splits": 1_000,
     "mask values": 500_000_000,  # nodes × splits
     "bytes": 4_000_000_000,

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.data import names
 from harness.data.built_in import lookup, planetoid, ppi
 from harness.data.built_in.bundled import bundled_cora
+from harness.data.built_in.cache import UnavailableError
 from harness.data.dataset import Dataset
 from harness.data.finding import find_graph
 from harness.data.limits import Origin, check_limit
@@ -21,22 +22,26 @@ def load_dataset(
 ) -> tuple[Dataset, str | None]:
     """The data set, and a notice if random splits had to stand in for the public one.
 
-    `source` is a name, a path or a PyG `Data`.
+    `source` is a name, a path, or one or several PyG `Data`.
     """
     name, use_split = names.built_in_name(source), split != "random"
     origin = Path(source).expanduser() if isinstance(source, str | PathLike) else pyg.ORIGIN
     try:
         if name == "lookup":
             return _lookup(use_split), None
+        if name and directed:
+            raise InputError(f"--directed is for your own graphs; {name} is undirected")
         if name == "ppi":
-            return ppi.load(data_dir), None
+            dataset = ppi.load(data_dir)
+            return (dataset if use_split else replace(dataset, fixed_splits=())), None
         if name:
-            return _planetoid(name, split, data_dir, directed)
+            return _planetoid(name, split, data_dir)
         if isinstance(origin, Path):
             dataset = _read_or_find(origin, data_dir, directed, use_split)
         else:
             dataset = pyg.read_pyg(source, directed, use_split)
-        return _usable(dataset, origin, split), None
+        dataset = _usable(dataset, origin, split)
+        return (ppi.as_published(dataset) if ppi.is_ppi(dataset) else dataset), None
     except MemoryError:
         raise InputError(f"there is not enough memory to load {origin}") from None
 
@@ -47,16 +52,12 @@ def _lookup(use_split: bool) -> Dataset:
     return lookup.generate()
 
 
-def _planetoid(
-    name: str, split: str | None, data_dir: Path | None, directed: bool
-) -> tuple[Dataset, str | None]:
-    if directed:
-        raise InputError(f"--directed is for your own graphs; {name} is undirected")
+def _planetoid(name: str, split: str | None, data_dir: Path | None) -> tuple[Dataset, str | None]:
     if (name, split) == ("cora", "random"):
         return bundled_cora(), None
     try:
         dataset = planetoid.load(name, data_dir)
-    except planetoid.UnavailableError as error:
+    except UnavailableError as error:
         trouble = f"The public split of {name.title()} could not be had: {error}."
         if name != "cora" or split == "public":
             raise InputError(f"{trouble} {planetoid.HOW_TO_GET}") from None

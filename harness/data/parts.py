@@ -5,7 +5,7 @@ import numpy as np
 from harness.data.edges import edges_among, subgraph_around
 from harness.data.splits import Split
 
-MOST_TRAINING_GRAPHS = 8
+TRAINING_GRAPHS = 4  # enough for several batches
 
 
 def part_of_graph(
@@ -49,6 +49,4 @@ def _choose(graphs: np.ndarray, split: Split, shares: np.ndarray) -> np.ndarray:
         return some[shares[some].argsort(kind="stable")]
 
     train, val, test = (by_size(graphs[nodes]) for nodes in split)
-    fitting = np.searchsorted(shares[train].cumsum(), 1 - shares[val[0]] - shares[test[0]])
-    count = np.clip(fitting, 2, MOST_TRAINING_GRAPHS)
-    return by_size(np.concatenate([train[:count], val[:1], test[:1]]))
+    return by_size(np.concatenate([train[:TRAINING_GRAPHS], val[:1], test[:1]]))

@@ -22,18 +22,22 @@ class ColumnScales(NamedTuple):
 
 
 class Scaler:
-    """Scales rows of one matrix. What it needs to know of the whole, it finds out once."""
+    """Scales rows of one matrix. What it needs to know, it finds out once, from `fitted_to`."""
 
-    def __init__(self, whole: Features) -> None:
-        self._whole = whole
+    def __init__(self, whole: Features, fitted_to: np.ndarray | None = None) -> None:
+        self._whole, self._fitted_to = whole, fitted_to
+
+    @property
+    def sample(self) -> Features:
+        return self._whole if self._fitted_to is None else self._whole[self._fitted_to]
 
     @cached_property
     def suitable(self) -> Scaling:
-        return suitable_scaling(self._whole)
+        return suitable_scaling(self.sample)
 
     @cached_property
     def columns(self) -> ColumnScales:
-        return column_scales(self._whole)
+        return column_scales(self.sample)
 
     def scale(self, x: Features, normalize: bool | str) -> Features:
         """Under the recipe key `normalize_features`."""

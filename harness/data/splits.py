@@ -16,6 +16,11 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+def labelled_nodes(labels: np.ndarray) -> np.ndarray:
+    """A mask. In multi-label data a node has all its labels or none."""
+    return (labels[:, 0] if labels.ndim == 2 else labels) >= 0
+
+
 def random_split_of_graphs(graphs: np.ndarray, labelled: np.ndarray, seed: int) -> Split:
     """The labelled nodes of whole graphs. `graphs` has each node's graph."""
     drawn = _hold_out(np.unique(graphs[labelled]), "graphs", seed)

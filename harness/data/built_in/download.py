@@ -1,10 +1,10 @@
 """Files of known content, fetched into a cache folder."""
 
-import hashlib
 import os
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -15,6 +15,8 @@ PAUSES_SECONDS = (0.25, 0.5, 1, 2)  # before each further try
 READ_SECONDS = 10
 MIRROR = "GAT_BENCH_MIRROR"
 
+Check = Callable[[bytes], bool]  # whether this is the known content
+
 
 class DownloadError(Exception):
     """Its message may be published, so it has no address: one can hold a password."""
@@ -24,13 +26,13 @@ class _TransientError(DownloadError):
     """Another try may succeed."""
 
 
-def fetch(url: str, checksums: dict[str, str], cache: Path, patience: float) -> None:
+def fetch(url: str, checks: dict[str, Check], cache: Path, patience: float) -> None:
     """Download these files from the mirror or `url`, unless the first takes over `patience` s."""
     base = (os.environ.get(MIRROR) or url).rstrip("/")
-    for number, (file, checksum) in enumerate(checksums.items()):
+    for number, (file, check) in enumerate(checks.items()):
         # A request's own time-out covers neither name look-up nor trying address after address.
         done: Future[bytes] = Future()
-        job = (f"{base}/{file}", checksum, number > 0, done)
+        job = (f"{base}/{file}", check, number > 0, done)
         threading.Thread(target=_download, args=job, daemon=True).start()
         try:
             content = done.result(None if number else patience)
@@ -40,23 +42,23 @@ def fetch(url: str, checksums: dict[str, str], cache: Path, patience: float) -> 
         _save(content, cache / file)
 
 
-def _download(url: str, checksum: str, online: bool, done: Future[bytes]) -> None:
+def _download(url: str, check: Check, online: bool, done: Future[bytes]) -> None:
     try:
-        done.set_result(_get_with_retries(url, checksum, online))
+        done.set_result(_get_with_retries(url, check, online))
     except Exception as error:
         done.set_exception(error)
 
 
-def _get_with_retries(url: str, checksum: str, online: bool) -> bytes:
+def _get_with_retries(url: str, check: Check, online: bool) -> bytes:
     for pause in PAUSES_SECONDS:
         try:
-            return _get(url, checksum, online)
+            return _get(url, check, online)
         except _TransientError:
             time.sleep(pause)
-    return _get(url, checksum, online)
+    return _get(url, check, online)
 
 
-def _get(url: str, checksum: str, online: bool) -> bytes:
+def _get(url: str, check: Check, online: bool) -> bytes:
     """`online` says that the server has answered before, so a failure to connect may pass."""
     failed = f"the download of {url.rpartition('/')[2]} failed"
     try:
@@ -72,7 +74,7 @@ def _get(url: str, checksum: str, online: bool) -> bytes:
         kind = _TransientError if status >= 500 or status in (408, 429) else DownloadError
         sender = "the proxy" if status == 407 else _server()
         raise kind(f"{failed}: {sender} answered with HTTP status {status}")
-    if hashlib.sha256(response.content).hexdigest() == checksum:
+    if check(response.content):
         return response.content
     if response.content.lstrip().startswith(b"<"):
         sender = f"{_server()}, or a proxy on the way,"

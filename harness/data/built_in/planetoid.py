@@ -3,12 +3,13 @@
 import hashlib
 import pickle
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 from scipy import sparse
 
+from harness.data.built_in.cache import UnavailableError, cache_folder, fill
 from harness.data.dataset import Dataset, assemble
 from harness.data.finding import levels
 from harness.data.splits import VALIDATION_NODES, Split
@@ -25,10 +26,6 @@ HOW_TO_GET = (
 
 _LISTING = Path(__file__).with_name("planetoid.sha256").read_text().split()
 CHECKSUMS = dict(zip(_LISTING[1::2], _LISTING[::2], strict=True))
-
-
-class UnavailableError(InputError):
-    """The files are nowhere to be had."""
 
 
 def load(name: str, data_dir: Path | None) -> Dataset:
@@ -67,7 +64,7 @@ def _verified(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"{path} is missing. {HOW_TO_GET}")
     content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != CHECKSUMS[path.name]:
+    if not _is_known(path.name, content):
         page = content.lstrip().startswith(b"<")
         cause = "it is a saved web page" if page else "it is cut off or changed"
         raise InputError(f"{path} fails its SHA-256 check: {cause}. Fetch the raw file again.")
@@ -75,17 +72,16 @@ def _verified(path: Path) -> bytes:
 
 
 def _cached(files: list[str]) -> Path:
-    cache = user_cache_path("gat-bench") / "planetoid"
-    missing = {file: CHECKSUMS[file] for file in files if not _is_intact(cache / file)}
+    cache = cache_folder("planetoid")
+    missing = [file for file in files if not _is_intact(cache / file)]
     if missing:
-        from harness.data.built_in import download  # slow to import, and seldom needed
-
-        try:
-            download.fetch(URL, missing, cache, PATIENCE_SECONDS)
-        except download.DownloadError as error:
-            raise UnavailableError(str(error)) from None
+        fill(cache, URL, {file: partial(_is_known, file) for file in missing}, PATIENCE_SECONDS)
     return cache
 
 
 def _is_intact(path: Path) -> bool:
-    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == CHECKSUMS[path.name]
+    return path.is_file() and _is_known(path.name, path.read_bytes())
+
+
+def _is_known(file: str, content: bytes) -> bool:
+    return hashlib.sha256(content).hexdigest() == CHECKSUMS[file]

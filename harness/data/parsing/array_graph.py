@@ -7,22 +7,22 @@ from scipy import sparse
 
 from harness.data.dataset import Dataset, assemble
 from harness.data.limits import LIMITS, check_limit
-from harness.data.parsing.array_splits import splits_of_arrays
-from harness.data.parsing.arrays import Array, Arrays, strings
-from harness.data.parsing.labels import Classes, classes_of_numbers, classes_of_text
+from harness.data.parsing import array_labels
+from harness.data.parsing.array_splits import masks_of_arrays
+from harness.data.parsing.arrays import Arrays, strings
+from harness.data.parsing.given_split import splits_of_masks
+from harness.data.parsing.graph_ids import graphs_of_arrays
+from harness.data.parsing.raw_graph import RawGraph
 from harness.data.scaling import Features
 
 # The keys that each part goes by. The first one present is read.
-FEATURES = ("x", "node_features", "features", "node_feat", "attr_matrix", "attr")
+FEATURES = ("x", "node_features", "features", "feats", "node_feat", "attr_matrix", "attr")
 LABELS = ("y", "node_labels", "labels", "label", "node_label", "target")
 EDGE_LISTS = ("edge_index", "edges")
 ADJACENCIES = ("adj", "adj_matrix", "adj_t")  # rows are sources, except in PyG's transposed adj_t
 
 
-def graph_of_arrays(
-    name: str, title: str, arrays: Arrays, directed: bool, use_split: bool
-) -> Dataset:
-    """`title` is what a report calls the arrays."""
+def raw_graph(arrays: Arrays, use_split: bool) -> RawGraph:
     features_key = arrays.first_of(FEATURES, "node features")
     edges_key = arrays.first_of(EDGE_LISTS + ADJACENCIES, "edges")
     labels_key = arrays.first_of(LABELS, "node labels")
@@ -34,21 +34,55 @@ def graph_of_arrays(
     else:
         edges, weights = _adjacency(arrays, edges_key, count)
         if (weights != 1).any():
-            unused.append(f"the edge weights in {edges_key!r} of {title}")
-    classes = _with_given_names(_classes(arrays, labels_key, count), arrays)
-    splits = splits_of_arrays(arrays, classes.numbers) if use_split else ()
+            unused.append(f"the edge weights in {edges_key!r}")
+    labels = array_labels.take_labels(arrays, labels_key, count)
+    graphs = graphs_of_arrays(arrays, edges, count)
+    masks = masks_of_arrays(arrays, graphs) if use_split else {}
     ids = _names(arrays, "node_names", fewest=count, most=count)
-    unused += [f"the array {other[:40]!r} of {title}" for other in arrays.untaken]
+    class_names = _names(arrays, "class_names", fewest=2, most=LIMITS["classes"])
+    origin = arrays.origin
+    return RawGraph(
+        origin,
+        features=features,
+        edges=edges,
+        labels=labels,
+        labels_key=labels_key,
+        graphs=graphs.numbers,
+        masks=masks,
+        ids=ids,
+        class_names=class_names,
+        unused=unused + [f"the array {other[:40]!r}" for other in arrays.untaken],
+        origin_of=lambda _: origin,
+        numbers=range(count),
+    )
+
+
+def dataset_of(raw: RawGraph, name: str, title: str, directed: bool) -> Dataset:
+    """`title` is what a report calls the arrays."""
+    labels, names = array_labels.classes_of(raw)
+    unused = list(raw.unused)
+    if raw.class_names:
+        if all(each.isdecimal() and int(each) < len(raw.class_names) for each in names):
+            names = [raw.class_names[int(number)] for number in names]
+        else:
+            unused.append("the array 'class_names'")
+    splits = splits_of_masks(
+        raw.origin, raw.masks, labels, raw.graphs, raw.numbers, lambda n: str(raw.origin_of(n))
+    )
+    for split in splits:
+        if labels.ndim == 2 and len(split.train):
+            array_labels.refuse_untrained_multi_label(raw, labels, split)
     return assemble(
         name,
-        features,
-        edges,
-        classes.numbers,
+        raw.features,
+        raw.edges,
+        labels,
         directed=directed,
+        graphs=raw.graphs,
         fixed_splits=splits,
-        ids=ids,
-        class_names=classes.names,
-        unused=unused,
+        ids=raw.ids,
+        class_names=names,
+        unused=[f"{phrase} of {title}" for phrase in unused],
     )
 
 
@@ -57,6 +91,8 @@ def _features(arrays: Arrays, key: str) -> Features:
     check_limit(arrays.origin, "nodes", math.prod(shape[:1]))
     check_limit(arrays.origin, "feature values", math.prod(shape))
     x = arrays.take(key)
+    if shape[:1] == (0,):
+        raise arrays.error(f"{key} is empty, and a graph needs a node or more")
     if x.ndim != 2 or 0 in x.shape or x.dtype.kind not in "biuf":
         raise arrays.error(f"{key} must be numbers of [nodes, features], not {x.dtype} {x.shape}")
     with np.errstate(over="ignore"):
@@ -72,8 +108,10 @@ def _features(arrays: Arrays, key: str) -> Features:
 def _edge_list(arrays: Arrays, key: str, count: int) -> np.ndarray:
     check_limit(arrays.origin, "edges", math.prod(arrays.shape(key)) // 2)
     edges = arrays.take(key)
+    if 0 in edges.shape:  # whatever its type: torch.tensor([]) holds floats
+        return np.empty((2, 0), np.int64)
     is_list = edges.ndim == 2 and 2 in edges.shape and not sparse.issparse(edges)
-    if not is_list or (edges.size and edges.dtype.kind not in "iu"):
+    if not is_list or edges.dtype.kind not in "iu":
         found = f"{edges.dtype} {edges.shape}"
         raise arrays.error(f"{key} must be integers of [2, edges] or [edges, 2], not {found}")
     arrays.check_nodes(key, edges, count)
@@ -91,46 +129,6 @@ def _adjacency(arrays: Arrays, key: str, count: int) -> tuple[np.ndarray, np.nda
     check_limit(arrays.origin, "edges", (matrix != 0).sum())
     rows, columns, weights = sparse.find(matrix.astype(np.float32))
     return np.stack([columns, rows] if key == "adj_t" else [rows, columns]), weights
-
-
-def _classes(arrays: Arrays, key: str, count: int) -> Classes:
-    shape = arrays.shape(key)
-    if len(shape) > 2 or shape[:1] != (count,) or 0 in shape:
-        raise arrays.error(f"{key} must have shape ({count},), a label for each node, not {shape}")
-    check_limit(arrays.origin, "classes", math.prod(shape[1:]))
-    y = arrays.take(key)
-    if math.prod(shape) > count:
-        return classes_of_numbers(_hot_columns(arrays, key, y))
-    y = y.toarray() if sparse.issparse(y) else y
-    if y.dtype.kind in "US":
-        return classes_of_text(strings(y), lambda node: f"{arrays.origin}, {key}[{node}]")
-    if y.dtype.kind not in "biuf":
-        raise arrays.error(f"{key} must be numbers or text, not {y.dtype}")
-    if np.isinf(y).any():
-        raise arrays.error(f"{key}[{np.isinf(y).argmax()}] is infinite, which is not a class")
-    return classes_of_numbers(y.ravel())
-
-
-def _hot_columns(arrays: Arrays, key: str, y: Array) -> np.ndarray:
-    """Each row's class in a one-hot matrix, or -1 for a row of zeros."""
-    if y.dtype.kind not in "biuf" or ((y != 0) != (y == 1)).sum():
-        raise arrays.error(f"{key} has shape {y.shape} but is not one-hot; give each node a class")
-    nodes, columns = y.nonzero()
-    if (several := np.bincount(nodes) > 1).any():
-        problem = f"{key} gives node {several.argmax()} several labels"
-        raise arrays.error(f"{problem}; multi-label data is not supported, so give each one class")
-    labels = np.full(y.shape[0], -1)
-    labels[nodes] = columns
-    return labels
-
-
-def _with_given_names(classes: Classes, arrays: Arrays) -> Classes:
-    """Where the labels are numbers, `class_names` may say what each stands for."""
-    if not classes.names or not all(name.isdecimal() for name in classes.names):
-        return classes
-    numbers = [int(name) for name in classes.names]
-    given = _names(arrays, "class_names", fewest=max(numbers) + 1, most=LIMITS["classes"])
-    return classes._replace(names=[given[number] for number in numbers]) if given else classes
 
 
 def _names(arrays: Arrays, key: str, fewest: int, most: int) -> list[str] | None:

@@ -8,7 +8,7 @@ import numpy as np
 from harness.data.limits import Origin, check_limit
 from harness.data.parsing.cells import MISSING
 from harness.data.parsing.labels import Place
-from harness.data.splits import Split
+from harness.data.splits import Split, labelled_nodes
 from harness.errors import InputError
 
 Masks = dict[str, np.ndarray]  # by their names, which end in a number if there are several splits
@@ -49,7 +49,7 @@ def mask_columns(names: list[str], values: np.ndarray) -> list[int]:
     parts = {
         column: part
         for column, name in enumerate(names)
-        if (part := part_in(name)) and _is_binary(values[:, column])
+        if (part := part_in(name)) and is_binary(values[:, column])
     }
     for column, part in parts.items():
         # In a bag of words, `train` is a word; as a mask it stands beside the other masks.
@@ -91,21 +91,30 @@ def masks_of_words(name: str, words: Sequence[str], place: Place) -> Masks:
 
 
 def splits_of_masks(
-    origin: Origin, masks: Masks, labels: np.ndarray, ids: Sequence[object], place: Place
+    origin: Origin,
+    masks: Masks,
+    labels: np.ndarray,
+    graphs: np.ndarray,
+    ids: Sequence[object],
+    place: Place,
 ) -> tuple[Split, ...]:
+    """A mask may take in unlabelled nodes only by taking in their whole graph."""
     if not masks:
         return ()
     for name, mask in masks.items():
-        if not _is_binary(mask):
+        if not is_binary(mask):
             raise InputError(f"{origin}: {name} must hold only True and False, or 1 and 0")
-    splits = []
+    labelled, splits = labelled_nodes(labels), []
     for names in _names_by_split(origin, masks):
         chosen = np.stack([masks[name] for name in names]).astype(bool)  # [3, nodes]
         if (shared := chosen.sum(0) > 1).any():
             node = int(shared.argmax())
             both = " and ".join(np.array(names)[chosen[:, node]])
             raise InputError(f"{place(node)}: {both} overlap at node {ids[node]!r}")
-        if (unlabelled := chosen.any(0) & (labels < 0)).any():
+        for mask in chosen:
+            is_cut = np.bincount(graphs, weights=~mask) > 0  # for each graph
+            mask &= labelled | is_cut[graphs]
+        if (unlabelled := chosen.any(0) & ~labelled).any():
             node = int(unlabelled.argmax())
             name = names[chosen[:, node].argmax()]
             raise InputError(f"{place(node)}: node {ids[node]!r} is in {name} but has no label")
@@ -145,5 +154,5 @@ def _number(name: str) -> int | None:
     return int(match[0]) if match else None
 
 
-def _is_binary(values: np.ndarray) -> bool:
-    return bool(np.isin(values, (0, 1)).all())
+def is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())

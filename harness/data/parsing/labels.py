@@ -28,7 +28,7 @@ SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+!|NAME\?)")
 class Classes(NamedTuple):
     """Numbered in order of first appearance, so that spelling cannot matter."""
 
-    numbers: np.ndarray  # each node's; -1 for no label
+    numbers: np.ndarray  # each node's, or of multi-label data [nodes, labels]; -1 for no label
     names: list[str]
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from harness.data.dataset import Dataset, assemble
 from harness.data.limits import check_limit
-from harness.data.parsing import bookkeeping, categories, given_split
+from harness.data.parsing import bookkeeping, categories, given_split, graph_ids
 from harness.data.parsing.categories import OneHot
 from harness.data.parsing.cells import Numbers
 from harness.data.parsing.labels import classes_of_text
@@ -69,7 +69,8 @@ class Nodes:
         edges = self._drop_totals(edges)
         classes = classes_of_text(self._labels, self._place, self._quoted)
         mask_columns = given_split.mask_columns(self._names, self._values)
-        splits = self._splits(mask_columns, classes.numbers) if use_split else ()
+        graphs = self._graphs(edges)
+        splits = self._splits(mask_columns, classes.numbers, graphs) if use_split else ()
         one_hot = self._one_hot(use_split)
         return assemble(
             name,
@@ -77,6 +78,7 @@ class Nodes:
             edges,
             classes.numbers,
             directed=directed,
+            graphs=graphs,
             fixed_splits=splits,
             ids=self._ids,
             class_names=classes.names,
@@ -98,12 +100,22 @@ class Nodes:
         self._values, self._lines = self._values[kept], self._lines[kept]
         return (kept.cumsum() - 1)[edges]
 
-    def _splits(self, mask_columns: list[int], labels: np.ndarray) -> tuple[Split, ...]:
+    def _graphs(self, edges: np.ndarray) -> np.ndarray:
+        for name in graph_ids.COLUMNS:
+            if name in self._texts:
+                graphs = graph_ids.graphs_of_ids(np.array(self._texts.pop(name)), self._place)
+                graph_ids.refuse_edges_between(graphs, edges, self.path, name, self._ids)
+                return graphs.numbers
+        return np.zeros(len(self._ids), np.int64)
+
+    def _splits(
+        self, mask_columns: list[int], labels: np.ndarray, graphs: np.ndarray
+    ) -> tuple[Split, ...]:
         masks: given_split.Masks = {}
         for name in filter(given_split.holds_words, self._texts):
             masks |= given_split.masks_of_words(name, self._texts[name], self._place)
         masks |= {self._names[column]: self._values[:, column] for column in mask_columns}
-        return given_split.splits_of_masks(self.path, masks, labels, self._ids, self._place)
+        return given_split.splits_of_masks(self.path, masks, labels, graphs, self._ids, self._place)
 
     def _one_hot(self, use_split: bool) -> dict[str, OneHot]:
         found = {}

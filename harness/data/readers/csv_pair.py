@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.data.dataset import Dataset
 from harness.data.limits import LIMITS, check_limit
-from harness.data.parsing import bookkeeping
+from harness.data.parsing import bookkeeping, graph_ids
 from harness.data.parsing.cells import MISSING, Numbers, is_number
 from harness.data.parsing.given_split import holds_words, names_a_split
 from harness.data.parsing.nodes import Node, Nodes
@@ -60,8 +60,9 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
 
 
 def _text_columns(table: Table, columns: list[int]) -> list[int]:
-    """The splits in words, and the columns whose first value is no number."""
+    """The splits in words, the graph ids, and the columns whose first value is no number."""
     texts = {column for column in columns if holds_words(table.header[column])}
+    texts |= {column for column in columns if table.header[column] in graph_ids.COLUMNS}
     undecided = {column for column in columns if not names_a_split(table.header[column])} - texts
     for _, cells in table.rows(is_row=lambda _: False):
         filled = {column for column in undecided if cells[column].strip().lower() not in MISSING}

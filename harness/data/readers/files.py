@@ -4,6 +4,7 @@ from pathlib import Path
 
 from harness.data.dataset import Dataset
 from harness.data.parsing.given_split import OR_RANDOM, part_named
+from harness.data.readers import ppi_layout
 from harness.data.readers.csv_pair import read_csv
 from harness.data.readers.linqs import read_linqs
 from harness.data.readers.npz import read_npz
@@ -18,10 +19,12 @@ def read_path(path: Path, directed: bool, use_split: bool) -> Dataset | None:
         return read_npz(path.stem, path, directed, use_split)
     folder = path if path.is_dir() else path.parent
     dataset = _read_pair(path, folder, directed, use_split)
+    if dataset is None and (found := ppi_layout.locate(path)):
+        return ppi_layout.read(found, directed, use_split)
     if dataset is None and path.exists():
         raise InputError(
             f"{path} is not a graph: give a folder with nodes.csv and edges.csv, an .npz file, "
-            "or one .content file with its .cites file beside it"
+            "one .content file with its .cites file beside it, or a zip or folder like ppi.zip"
         )
     if dataset and use_split and not dataset.fixed_splits:
         _refuse_split_files(folder)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from harness.data.dataset import Dataset
 from harness.data.limits import check_limit
-from harness.data.parsing.array_graph import graph_of_arrays
+from harness.data.parsing.array_graph import dataset_of, raw_graph
 from harness.data.parsing.arrays import Array, Arrays
 from harness.errors import InputError
 
@@ -21,11 +21,12 @@ CSR_PARTS = ("data", "indices", "indptr", "shape")
 def read_npz(name: str, path: Path, directed: bool, use_split: bool = True) -> Dataset:
     try:
         with zipfile.ZipFile(path) as archive:
-            return graph_of_arrays(name, path.name, NpzArrays(path, archive), directed, use_split)
+            raw = raw_graph(NpzArrays(path, archive), use_split)
     except InputError:  # a ValueError too, which already names its cause
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
         raise InputError(f"{path} is not a readable .npz file: {error}") from None
+    return dataset_of(raw, name, path.name, directed)
 
 
 class NpzArrays(Arrays):

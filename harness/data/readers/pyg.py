@@ -1,85 +1,88 @@
-"""Graphs in a PyG `Data` object. It is known by its methods, so that no torch is imported."""
+"""Graphs in PyG's objects. They are known by their methods, so that no torch is imported."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from harness.data.dataset import Dataset
-from harness.data.parsing.array_graph import graph_of_arrays
-from harness.data.parsing.arrays import Array, Arrays
+from harness.data.parsing.array_graph import dataset_of, raw_graph
+from harness.data.parsing.given_split import part_named
+from harness.data.parsing.memory_arrays import MemoryArrays
+from harness.data.parsing.raw_graph import RawGraph, join, join_split
+from harness.data.splits import Split
 from harness.errors import InputError
 
-ORIGIN = "the Data object"
-NOT_DATA = {"name", "num_nodes", "num_classes", "batch", "ptr"}
+ORIGIN = "the data"
+NOT_DATA = {"name", "num_nodes", "num_classes", "ptr"}
+AS_PARTS = 'dataset={"train": ..., "val": ..., "test": ...}'
 
 
 def read_pyg(source: Any, directed: bool, use_split: bool = True) -> Dataset:
-    """From a `Data`, or a PyG data set that holds one. Either may have a `name`."""
-    data = _only_graph(source)
-    names = [getattr(holder, "name", None) for holder in (source, data)]
-    name = next((name for name in names if isinstance(name, str) and name), "data")
-    return graph_of_arrays(name, ORIGIN, DataArrays(data.to_dict()), directed, use_split)
+    """From a `Data` or `Batch`, a list or data set of them, or a dict of those for each part."""
+    if isinstance(source, Mapping):
+        parts = [_raw_graphs(graphs, f"the {part} part", False) for part, graphs in _parts(source)]
+        raws = [raw for part in parts for raw in part]
+        raw = join_split(ORIGIN, parts) if use_split else join(ORIGIN, raws)
+    else:
+        raws = _raw_graphs(source, _called(source), use_split)
+        raw = join(_called(source), raws)
+    title = "the Data object" if len(raws) == 1 else "the Data objects"
+    return dataset_of(raw, _name(source), title, directed)
 
 
-def _only_graph(source: Any) -> Any:
-    data, graphs = source, getattr(source, "num_graphs", 1)
-    if isinstance(source, list | tuple) or _is_data_set(source):
-        graphs = len(source)
-        data = source[0] if graphs else None
-    if graphs and not hasattr(data, "node_stores"):
+def _parts(source: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    parts = {part_named(str(key).lower()): graphs for key, graphs in source.items()}
+    if len(source) != len(Split._fields) or parts.keys() != set(Split._fields):
+        keys = ", ".join(map(repr, list(source)[:6])) or "no key"
+        raise InputError(f"a dict of graphs must be {AS_PARTS}, but this one has {keys}")
+    return [(part, parts[part]) for part in Split._fields]
+
+
+def _raw_graphs(source: Any, origin: str, use_split: bool) -> list[RawGraph]:
+    if _is_data(source):
+        return [_raw_graph(source, origin, use_split)]
+    if not _holds_graphs(source):
         kind = type(source).__name__
-        raise InputError(f"a data set is a name, a path or a PyG Data, not this {kind}")
-    if graphs != 1:
-        raise InputError(
-            f"this {type(source).__name__} holds {graphs} graphs; give one Data, "
-            "such as dataset[0], with a label for each node"
-        )
+        raise InputError(f"a data set is a name, a path, a PyG Data or several, not this {kind}")
+    if not len(source):
+        raise InputError(f"{origin} holds 0 graphs")
+    raws = []
+    for number in range(len(source)):
+        data, place = source[number], f"graph {number} of {origin}"
+        if not _is_data(data):
+            hint = f"; give a split of graphs as {AS_PARTS}" if _holds_graphs(data) else ""
+            raise InputError(f"{place} is a {type(data).__name__}, not a PyG Data{hint}")
+        raws.append(_raw_graph(data, place, use_split))
+    return raws
+
+
+def _raw_graph(data: Any, origin: str, use_split: bool) -> RawGraph:
+    """A `Batch` is read as it stands, by its `batch`: it may have changed since it was made."""
     if hasattr(data, "node_types"):
         raise InputError(
-            "a HeteroData has several kinds of node or edge; "
+            f"{origin} is a HeteroData with several kinds of node or edge; "
             "give a Data with one of each, as to_homogeneous() makes"
         )
-    return data
+    values = {name: value for name, value in data.to_dict().items() if name not in NOT_DATA}
+    return raw_graph(MemoryArrays(origin, values), use_split)
 
 
-def _is_data_set(source: Any) -> bool:
-    return isinstance(source, Sized) and hasattr(source, "index_select") and hasattr(source, "get")
+def _is_data(source: Any) -> bool:
+    return hasattr(type(source), "node_stores")
 
 
-class DataArrays(Arrays):
-    def __init__(self, attributes: dict[str, Any]) -> None:
-        self._attributes = attributes
-        super().__init__(ORIGIN, [name for name in attributes if name not in NOT_DATA])
-
-    def shape(self, key: str) -> tuple[int, ...]:
-        value = self._attributes[self.names[key]]
-        return tuple(value.shape if hasattr(value, "shape") else self._read(key).shape)
-
-    def holds_text(self, key: str) -> bool:
-        return self._read(key).dtype.kind in "US"
-
-    def _read(self, key: str) -> Array:
-        value = self._attributes[self.names[key]]
-        try:
-            if hasattr(value, "detach"):
-                return _of_tensor(value)
-            return sparse.csr_array(value) if sparse.issparse(value) else np.asarray(value)
-        except (ValueError, TypeError, RuntimeError) as error:
-            raise self.error(f"{key} cannot be read as an array: {error}") from None
+def _holds_graphs(source: Any) -> bool:
+    """A list, or a data set of PyG's or torch's, such as `train + val`."""
+    is_array = isinstance(source, str | bytes | Mapping) or hasattr(type(source), "shape")
+    return isinstance(source, Sized) and hasattr(source, "__getitem__") and not is_array
 
 
-def _of_tensor(tensor: Any) -> Array:
-    if hasattr(tensor, "as_tensor"):  # PyG's EdgeIndex and Index
-        tensor = tensor.as_tensor()
-    tensor = tensor.detach().cpu()
-    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
-        tensor = tensor.float()
-    if str(tensor.layout) == "torch.strided":
-        return tensor.numpy()
-    tensor = tensor.to_sparse_coo().coalesce()
-    if (tensor.sparse_dim(), tensor.dense_dim()) != (2, 0):
-        return tensor.to_dense().numpy()
-    cells = tensor.values().numpy(), tuple(tensor.indices().numpy())
-    return sparse.csr_array(cells, tuple(tensor.shape))
+def _called(source: Any) -> str:
+    return "the Data object" if _is_data(source) else f"the {type(source).__name__}"
+
+
+def _name(source: Any) -> str:
+    """Its attribute `name`, or that of its only graph."""
+    has_one = not _is_data(source) and _holds_graphs(source) and len(source) == 1
+    holders = (source, source[0]) if has_one else (source,)
+    names = (getattr(holder, "name", None) for holder in holders)
+    return next((name for name in names if isinstance(name, str) and name), "data")
