@@ -206,7 +206,7 @@ def test_columns_are_standardised_by_the_training_graphs_of_each_seed():
         np.testing.assert_allclose([x.mean(0), x.std(0) - 1], 0, atol=1e-12)
 
 
-@pytest.mark.parametrize(("nodes", "edges"), [(58, 1000), (30, 1000), (50, 24)])
+@pytest.mark.parametrize(("nodes", "edges"), [(57, 1000), (30, 1000), (50, 24)])
 def test_a_part_is_again_several_graphs(nodes, edges):
     data = load(as_parts(graphs()))
     part = data.within(nodes, edges)
@@ -220,8 +220,13 @@ def test_a_part_is_again_several_graphs(nodes, edges):
         part.for_fitting(0).scaled_features(np.arange(part.num_nodes), "auto"),
         data.scaled_features(in_whole, "auto"),
     )
-    if nodes == 58:
-        assert np.bincount(part.graphs).tolist() == [9, 7, 10, 2, 11, 8]
+    if nodes == 57:
+        assert np.bincount(part.graphs).tolist() == [9, 12, 7, 10, 11, 8]
+
+
+def test_a_part_takes_as_many_small_graphs_as_fit():
+    part = load([graph(5, seed) for seed in range(40)]).within(103, 1000)
+    assert (part.num_nodes, part.facts()["graphs"]) == (100, [18, 1, 1])
 
 
 def test_one_graph_may_be_multi_label():

@@ -75,4 +75,4 @@ def refuse_untrained_multi_label(raw: RawGraph, labels: np.ndarray, split: Split
 
 
 def _cell(raw: RawGraph, node: int | np.integer) -> str:
-    return f"{raw.origin_of(int(node))}: {raw.labels_key}[{raw.numbers[node]}]"
+    return f"{raw.origin_of(int(node))}: {raw.labels_key}[{raw.numbers[int(node)]}]"

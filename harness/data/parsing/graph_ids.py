@@ -28,12 +28,10 @@ class Graphs(NamedTuple):
 
 def graphs_of_arrays(arrays: Arrays, edges: np.ndarray, count: int) -> Graphs:
     sizes = {key: math.prod(arrays.shape(key)) for key in KEYS if key in arrays.names}
-    for key, size in sizes.items():
-        if size == count:
-            ids = _ids(arrays, key)
-            graphs = graphs_of_ids(ids, lambda node, key=key: f"{arrays.origin}, {key}[{node}]")
-            refuse_edges_between(graphs, edges, arrays.origin, key, range(count))
-            return graphs
+    if found := next((key for key, size in sizes.items() if size == count), None):
+        graphs = graphs_of_ids(_ids(arrays, found), lambda at: f"{arrays.origin}, {found}[{at}]")
+        refuse_edges_between(graphs, edges, arrays.origin, found, range(count))
+        return graphs
     for key, size in sizes.items():
         if size > 1:  # a single value is the name of a single graph
             problem = f"{key} must have shape ({count},), a graph id for each node"
