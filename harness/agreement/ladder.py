@@ -254,6 +254,8 @@ class Ladder:
             return
         rung.cases, rung.detail = 1, lockstep.extent(epochs, dataset, settings, whole)
         rung.detail += ", without attention dropout" if self.draws_own_mask else ""
+        if epochs < lockstep.planned_epochs(self.impl, dataset, settings):
+            rung.detail += ", after which rounding alone keeps the oracle from repeating itself"
         if difference <= lockstep.TOLERANCE:
             rung.errors["float64"] = difference
         else:

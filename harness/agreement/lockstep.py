@@ -38,7 +38,12 @@ def manageable(dataset: Dataset, operator: Operator, width: int) -> Dataset:
     )
 
 
-def batches_per_epoch(dataset: Dataset, settings: Settings) -> int:
+def planned_epochs(impl: Implementation, dataset: Dataset, settings: Settings) -> int:
+    steps = STEPS if "target_rows" in impl.supports else STEPS_FOR_PLAIN_LAYERS
+    return min(math.ceil(steps / _batches_per_epoch(dataset, settings)), settings.max_epochs)
+
+
+def _batches_per_epoch(dataset: Dataset, settings: Settings) -> int:
     if dataset.graphs is None or not settings.graphs_per_batch:
         return 1
     training_graphs = np.unique(dataset.graphs[dataset.split(0).train])
@@ -58,8 +63,7 @@ def lockstep(
         with layers_work():
             return answer(impl.layer, *arguments)["output"]
 
-    steps = STEPS if "target_rows" in impl.supports else STEPS_FOR_PLAIN_LAYERS
-    epochs = min(math.ceil(steps / batches_per_epoch(dataset, settings)), settings.max_epochs)
+    epochs = planned_epochs(impl, dataset, settings)
     expected = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame)
     with training():
         checked = replace(impl, layer=layer)
@@ -75,7 +79,7 @@ def lockstep(
 def extent(epochs: int, dataset: Dataset, settings: Settings, whole: bool) -> str:
     """How long it trained and on what, in words."""
     words = plural(epochs, "epoch")
-    if (batches := batches_per_epoch(dataset, settings)) > 1:
+    if (batches := _batches_per_epoch(dataset, settings)) > 1:
         words += f" of {batches} batches"
     if whole:
         return f"{words} on {dataset.name}"
