@@ -1,4 +1,4 @@
-"""Small experiments on a module. None of them assumes that it is right."""
+"""Ways to measure what a module does. None of them assumes that it is right."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 Function = Callable[[Tensor], Tensor]
-# By the names of autograd's steps.
+# By the names of autograd's nodes.
 ACTIVATIONS = {
     "Elu": "ELU",
     "Relu": "ReLU",
@@ -19,7 +19,7 @@ ACTIVATIONS = {
     "Gelu": "GELU",
     "Silu": "SiLU",
     "Tanh": "tanh",
-    "Sigmoid": "a sigmoid",
+    "Sigmoid": "sigmoid",
 }
 SOFTMAX = re.compile("Softmax|^ExpBackward")
 REARRANGEMENTS = {
@@ -46,7 +46,7 @@ def scramble(module: nn.Module) -> nn.Module:
     return module
 
 
-def seeded(function: Function, x: Tensor, seed: int = 0) -> Tensor:
+def seeded_output(function: Function, x: Tensor, seed: int = 0) -> Tensor:
     """Some modules drop entries even when they evaluate."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
@@ -55,11 +55,11 @@ def seeded(function: Function, x: Tensor, seed: int = 0) -> Tensor:
 
 def influence(function: Function, x: Tensor) -> Tensor:
     """[targets, sources]: how far each node's output moves when another's features do."""
-    before, columns = seeded(function, x), []
+    before, columns = seeded_output(function, x), []
     for node in range(len(x)):
         moved = x.clone()
         moved[node] += torch.randn_like(moved[node])
-        columns.append((seeded(function, moved) - before).abs().amax(1))
+        columns.append((seeded_output(function, moved) - before).abs().amax(1))
     return torch.stack(columns, dim=1)
 
 
@@ -67,22 +67,22 @@ def are_alike(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, rtol=1e-4, atol=1e-5)
 
 
-def steps(output: Tensor, stop_at_softmax: bool = False) -> Iterator[Any]:
-    """Autograd's record of the operations that led to it."""
+def _autograd_nodes(output: Tensor, stop_at_softmax: bool = False) -> Iterator[Any]:
+    """The operations that led to it."""
     waiting, seen = [output.grad_fn], set()
     while waiting:
-        step = waiting.pop()
-        if step is not None and step not in seen:
-            seen.add(step)
-            yield step
-            if not (stop_at_softmax and SOFTMAX.search(step.name())):
-                waiting += [earlier for earlier, _ in step.next_functions]
+        node = waiting.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            yield node
+            if not (stop_at_softmax and SOFTMAX.search(node.name())):
+                waiting += [earlier for earlier, _ in node.next_functions]
 
 
 def slopes(output: Tensor, stop_at_softmax: bool = False) -> list[float]:
     """Of its LeakyReLUs."""
-    found = steps(output, stop_at_softmax)
-    return [it._saved_negative_slope for it in found if hasattr(it, "_saved_negative_slope")]
+    nodes = _autograd_nodes(output, stop_at_softmax)
+    return [node._saved_negative_slope for node in nodes if hasattr(node, "_saved_negative_slope")]
 
 
 def only_scores_with(slope: float, output: Tensor) -> bool:
@@ -91,24 +91,21 @@ def only_scores_with(slope: float, output: Tensor) -> bool:
 
 
 def has_softmax(output: Tensor) -> bool:
-    return any(SOFTMAX.search(step.name()) for step in steps(output))
+    return any(SOFTMAX.search(node.name()) for node in _autograd_nodes(output))
 
 
 def last_activation(output: Tensor) -> str:
     """That which made the output, if one did and its entries were only moved about since."""
-    step = output.grad_fn
-    while step is not None:
-        name = step.name().partition("Backward")[0]
+    node = output.grad_fn
+    while node is not None:
+        name = node.name().partition("Backward")[0]
         if name not in REARRANGEMENTS:
             return ACTIVATIONS.get(name, "")
-        step = step.next_functions[0][0]
+        node = node.next_functions[0][0]
     return ""
 
 
-def unregistered(module: nn.Module, output: Tensor) -> tuple[tuple[int, ...], ...]:
-    """The shapes of the trainable tensors behind an output that no optimiser would be given."""
-    known = set(module.parameters())
-    leaves = [step.variable for step in steps(output) if hasattr(step, "variable")]
-    return tuple(
-        tuple(it.shape) for it in leaves if isinstance(it, nn.Parameter) and it not in known
-    )
+def parameters_behind(output: Tensor) -> list[nn.Parameter]:
+    """Those that it has a gradient for."""
+    leaves = [node.variable for node in _autograd_nodes(output) if hasattr(node, "variable")]
+    return [leaf for leaf in leaves if isinstance(leaf, nn.Parameter)]

@@ -19,9 +19,7 @@ SHORTCUTS = {"sparse_features", "target_rows", "replay"}
 class Implementation:
     layer: Callable[..., Any]
     supports: frozenset[str] = frozenset()
-    module_class: "ModuleClass | None" = (
-        None  # if so, `layer` is that class, and not in the contract
-    )
+    module_class: "ModuleClass | None" = None  # then `layer` is that class, not in the contract
 
     @classmethod
     def of(cls, layer: Callable[..., Any], built_in: bool = False) -> "Implementation":
@@ -76,7 +74,8 @@ def _is_own_module(layer: Any) -> bool:
 def _is_called_in_contract(layer: Any) -> bool:
     kind = layer if isinstance(layer, type) else type(layer)
     call = getattr(kind, "forward", kind.__call__)
-    return list(inspect.signature(call).parameters)[3:4] in (["params"], ["p"])
+    names = list(inspect.signature(call).parameters)  # self, x, graph, params
+    return len(names) > 3 and names[3] in ("params", "p")
 
 
 def _refuse_own_parameters(layer: Callable[..., Any]) -> None:

@@ -13,18 +13,9 @@ from harness.adapters.calling.conventions import Convention
 from harness.adapters.calling.graphs import Edges
 from harness.adapters.calling.outputs import Output
 from harness.adapters.calling.surroundings import surroundings
+from harness.adapters.probe_graph import PROBE
 
-
-def both_ways(pairs: list[tuple[int, int]], nodes: int) -> Edges:
-    """With a self-loop on each node."""
-    loops = [(node, node) for node in range(nodes)]
-    return Edges(torch.tensor(pairs + [pair[::-1] for pair in pairs] + loops).T.contiguous(), nodes)
-
-
-_FIRST_COMPONENT = [(0, 1), (0, 2), (0, 4), (1, 2), (2, 3), (3, 4), (3, 5), (4, 5)]
-_SECOND_COMPONENT = [(6, 7), (6, 8), (7, 9), (8, 9), (9, 10)]
-# No size here is a product of others, so a shape shows which is which.
-PROBE = both_ways(_FIRST_COMPONENT + _SECOND_COMPONENT, nodes=11)
+# Neither these nor PROBE's nodes are a product of others, so a shape shows which is which.
 PROBE_SIZES = Sizes(inputs=7, heads=3, features=5, slope=0.17, dropout=0.0)
 
 
@@ -43,12 +34,12 @@ class ModuleClass:
     convention: Convention
     output: Output
     guess: Guess | None = None  # behind the constructor, unless a module was given ready made
-    fixed_inputs: int | None = None
+    fixed_inputs: int | None = None  # the only number of columns that it takes
     inputs_as_outputs: bool = False  # it takes as many columns as all its heads give
     is_lazy: bool = False  # it makes parameters in its first call
     averages_heads: bool = False
     runs_in_float64: bool = False
-    needs_redirection: bool = True
+    needs_redirection: bool = True  # it names a device or a tensor type of its own
     changes_arguments: bool = True  # in place
     unregistered: tuple[tuple[int, ...], ...] = ()  # trainable tensors that parameters() lacks
     _last: _Converted | None = field(default=None, init=False, repr=False)
@@ -87,13 +78,22 @@ class ModuleClass:
         return self.fixed_inputs or inputs
 
     def build(
-        self, inputs: int, heads: int, features: int, slope: float = 0.2, dropout: float = 0.0
+        self,
+        inputs: int,
+        heads: int,
+        features: int,
+        slope: float = 0.2,
+        dropout: float = 0.0,
+        graph: Edges = PROBE,
     ) -> nn.Module:
-        """In float32, on the CPU, with its own initial weights from torch's global generator."""
-        module = construct(self.constructor, Sizes(inputs, heads, features, slope, dropout), PROBE)
+        """In float32, on the CPU, with its own initial weights from torch's global generator.
+
+        `graph` is for a constructor that takes one, and for a lazy module's first call.
+        """
+        module = construct(self.constructor, Sizes(inputs, heads, features, slope, dropout), graph)
         if self.is_lazy:
-            x = torch.ones(PROBE.nodes, self.input_width(inputs, heads, features))
-            self.call(module.eval(), x, PROBE.index)
+            x = torch.ones(graph.nodes, self.input_width(inputs, heads, features))
+            self.call(module.eval(), x, graph.index)
         return module.train()
 
     def call(self, module: nn.Module, x: Tensor, edge_index: Tensor) -> Tensor:
@@ -111,7 +111,7 @@ class ModuleClass:
         return self.output.read(returned, len(x))
 
     def _converted(self, edge_index: Tensor, x: Tensor) -> _Converted:
-        """All layers and epochs of a run share one."""
+        """Only the latest is held: all layers share it, and a new batch frees the last."""
         last = self._last
         if (
             last is None

@@ -61,11 +61,16 @@ def check_spec(spec: str) -> str:
     """The spec in its usual spelling. Refuses what is plainly wrong, importing nothing."""
     spec = spec.lower() if spec.lower() in BUILT_IN else os.path.expanduser(spec)
     where, name, arguments = parse_spec(spec)
-    if is_file(where) and not Path(where).is_file():
-        raise InputError(f"the layer file {where} does not exist")
+    if is_file(where):
+        require_file(where)
     if arguments and not _is_one_call(name + arguments):
         raise InputError(f"{name}{arguments} is not a call, such as {name}(7, 5, heads=3)")
     return spec
+
+
+def require_file(file: str) -> None:
+    if not Path(file).is_file():
+        raise InputError(f"the layer file {file} does not exist")
 
 
 def _is_one_call(text: str) -> bool:

@@ -11,6 +11,7 @@ import torch
 
 import harness
 import impls
+from harness.adapters.behaviour import parameters_behind
 from harness.adapters.tracebacks import users_line
 from harness.errors import HarnessError, InputError, describe, is_external
 
@@ -73,18 +74,12 @@ def call(layer: Callable[..., Any], *arguments: Any) -> Any:
 
 def refuse_frozen_parameters(output: Any) -> None:
     """The harness's tensors are never a Parameter, so one behind the output would not train."""
-    waiting, seen = [getattr(output, "grad_fn", None)], set()
-    while waiting:
-        if (step := waiting.pop()) is None or step in seen:
-            continue
-        seen.add(step)
-        if isinstance(leaf := getattr(step, "variable", None), torch.nn.Parameter):
-            raise InputError(
-                f"the layer uses a trainable parameter of its own, of shape {list(leaf.shape)}, "
-                "but the harness trains only those in `params`; if it is meant to stay fixed, call "
-                "requires_grad_(False) on it"
-            )
-        waiting += [earlier for earlier, _ in step.next_functions]
+    if isinstance(output, torch.Tensor) and (parameters := parameters_behind(output)):
+        raise InputError(
+            "the layer uses a trainable parameter of its own, of shape "
+            f"{list(parameters[0].shape)}, but the harness trains only those in `params`; if it is "
+            "meant to stay fixed, call requires_grad_(False) on it"
+        )
 
 
 def _unfit_signature(layer: Callable[..., Any], arguments: tuple) -> str:

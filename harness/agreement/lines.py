@@ -10,7 +10,7 @@ from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
-from harness.adapters.tracebacks import place_in_users_code
+from harness.adapters.tracebacks import first_users_line
 from harness.agreement.blame import LayerError, layers_work
 
 
@@ -19,7 +19,7 @@ def callers_line() -> str:
     frames: list[tuple[str, int]] = []
     for frame, line in traceback.walk_stack(sys._getframe()):
         if frame.f_globals.get("__name__") == layers_work.__module__:
-            return _quoted(frames)
+            return first_users_line(frames)
         frames.append((frame.f_code.co_filename, line))
     return ""  # the harness itself made the call
 
@@ -42,11 +42,7 @@ def line_that_defines(owners: Sequence[tuple[object, str]]) -> str:
         for line in sorted({line for _, _, line in code.co_lines() if line}):
             if re.search(rf"self\.{attribute}\s*=", linecache.getline(code.co_filename, line)):
                 places.append((code.co_filename, line))
-    return _quoted(places)
-
-
-def _quoted(places: list[tuple[str, int]]) -> str:
-    return place_in_users_code(places).removeprefix(" (").removesuffix(")")
+    return first_users_line(places)
 
 
 class _Calls(TorchFunctionMode):

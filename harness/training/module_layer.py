@@ -1,7 +1,7 @@
 """A user's own class as a block's layer. It keeps its own parameters and its own initialisation."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
@@ -10,8 +10,9 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from harness.adapters.modules import ModuleClass, both_ways
-from harness.adapters.stacking import Stacking, refuse_untrainable, stacking, wrong_size
+from harness.adapters.modules import ModuleClass
+from harness.adapters.probe_graph import path_graph
+from harness.adapters.stacking import refuse_untrainable, stacking, wrong_size
 from harness.errors import InputError
 from harness.training.architecture import BlockPlan, Shape
 from harness.training.batches import Subgraph
@@ -25,29 +26,32 @@ ALWAYS_FITS = 500  # nodes
 class ModuleLayer(nn.Module):
     """Gives [nodes, heads, features], like a `ContractLayer`."""
 
-    def __init__(self, found: ModuleClass, settings: Settings, plan: BlockPlan, seed: int) -> None:
+    def __init__(
+        self, module_class: ModuleClass, settings: Settings, plan: BlockPlan, seed: int
+    ) -> None:
         super().__init__()
-        refuse_untrainable(found)
-        self.stacking, self.shape = stacking(found), plan.shape
-        self.module_class = found = self.stacking.module_class
+        refuse_untrainable(module_class)
+        self.stacking, self.shape = stacking(module_class), plan.shape
+        self.module_class = module_class = self.stacking.module_class
         inputs, heads, features = plan.shape
         copies, self.heads_in_each = (1, heads) if self.stacking.has_heads else (heads, 1)
-        if (width := found.input_width(inputs, self.heads_in_each, features)) != inputs:
+        if (width := module_class.input_width(inputs, self.heads_in_each, features)) != inputs:
             raise InputError(
-                f"{found.name} gives as many columns as it takes, but a layer here takes {inputs} "
-                f"and gives {width}; set linear_before = 1 and linear_after = 1"
+                f"{module_class.name} gives as many columns as it takes, but a layer here takes "
+                f"{inputs} and gives {width}; set linear_before = 1 and linear_after = 1"
                 + ("" if self.stacking.has_heads else ", and hidden_heads = 1")
             )
         rates = settings.negative_slope, settings.attention_dropout
         with _seeded(seed, plan.depth):
             self.parts = nn.ModuleList(
-                found.build(inputs, self.heads_in_each, features, *rates) for _ in range(copies)
+                module_class.build(inputs, self.heads_in_each, features, *rates)
+                for _ in range(copies)
             )
 
     def forward(self, x: Tensor, subgraph: Subgraph, masks: Masks) -> Tensor:
         graph = subgraph.graph
         graph.prepared(self._refuse_too_large)
-        edges = graph.prepared(_edges_for(self.stacking))
+        edges = graph.prepared(self.stacking.edge_habits)
         out = torch.cat([self.module_class.call(part, x, edges) for part in self.parts], dim=1)
         _, heads, features = self.shape
         if out.shape[1] != heads * features:
@@ -60,24 +64,18 @@ class ModuleLayer(nn.Module):
         refuse_too_large(self.module_class, shape, len(self.parts), graph)
 
 
-def refuse_too_large(found: ModuleClass, shape: Shape, copies: int, graph: Graph) -> None:
+def refuse_too_large(module_class: ModuleClass, shape: Shape, copies: int, graph: Graph) -> None:
     """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""
     if graph.num_nodes <= ALWAYS_FITS:
         return
-    per_pair = 2 * copies * _bytes_kept_per_pair(found, shape)
-    needed = (per_pair + 5 * found.is_dense) * graph.num_nodes**2
+    per_pair = 2 * copies * _bytes_kept_per_pair(module_class, shape)
+    needed = (per_pair + 5 * module_class.is_dense) * graph.num_nodes**2
     if needed > (free := _free_memory(graph.edge_index.device)):
         raise InputError(
-            f"{found.name} works on all pairs of nodes, and needs about "
+            f"{module_class.name} works on all pairs of nodes, and needs about "
             f"{needed / 2**30:,.0f} GiB for {graph.num_nodes:,} nodes; {free / 2**30:,.0f} GiB "
             "are free. Use a smaller graph or fewer heads"
         )
-
-
-@cache
-def _edges_for(stacking: Stacking) -> Callable[[Graph], Tensor]:
-    """One function for all layers, so that they share the edges and any dense form of them."""
-    return lambda graph: stacking.edges(graph.edge_index)
 
 
 @contextmanager
@@ -96,10 +94,11 @@ def _seeded(seed: int, depth: int) -> Iterator[None]:
 
 
 @cache
-def _bytes_kept_per_pair(found: ModuleClass, shape: Shape) -> float:
+def _bytes_kept_per_pair(module_class: ModuleClass, shape: Shape) -> float:
     """The N² term of what a forward pass keeps, from the second difference over three paths."""
 
     def kept(nodes: int) -> int:
+        module = module_class.build(*shape, dropout=0.5)  # a new one, in case it caches its graph
         storages: dict[int, int] = {}
 
         def note(tensor: Tensor) -> Tensor:
@@ -107,13 +106,11 @@ def _bytes_kept_per_pair(found: ModuleClass, shape: Shape) -> float:
                 storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
             return tensor
 
-        path = both_ways([(node, node + 1) for node in range(nodes - 1)], nodes)
         with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-            found.call(module, torch.ones(nodes, shape.inputs), path.index)
+            module_class.call(module, torch.ones(nodes, shape.inputs), path_graph(nodes).index)
         return sum(storages.values())
 
     with _seeded(0, 0), torch.enable_grad():
-        module = found.build(*shape, dropout=0.5)
         return max(0, kept(48) - 2 * kept(32) + kept(16)) / (2 * 16**2)
 
 

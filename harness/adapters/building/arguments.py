@@ -9,7 +9,7 @@ from functools import partial
 from inspect import Parameter
 from typing import Any
 
-from harness.adapters.calling.roles import IN_CONSTRUCTOR, Role, role_of
+from harness.adapters.calling.roles import IN_CONSTRUCTOR, Role, named, role_of
 from harness.errors import InputError
 
 RATES = {Role.SLOPE, Role.DROPOUT, Role.ATTENTION_DROPOUT, Role.OTHER_DROPOUT, Role.KEEP_RATE}
@@ -30,9 +30,9 @@ def open_arguments(maker: Any, given: str) -> list[Argument]:
     if given:
         call = ast.parse(f"maker{given}", mode="eval").body
         assert isinstance(call, ast.Call)
-        named = {keyword.arg for keyword in call.keywords}
-        parameters = [each for each in parameters[len(call.args) :] if each.name not in named]
-        is_unpacked = None in named or any(isinstance(each, ast.Starred) for each in call.args)
+        keywords = {keyword.arg for keyword in call.keywords}
+        parameters = [each for each in parameters[len(call.args) :] if each.name not in keywords]
+        is_unpacked = None in keywords or any(isinstance(each, ast.Starred) for each in call.args)
         if is_unpacked or all(each.default is not Parameter.empty for each in parameters):
             return []
     arguments = []
@@ -57,10 +57,10 @@ def _parameters(maker: Any) -> list[Parameter]:
         signatures = [list(inspect.signature(init).parameters.values())[1:] for init in inits]
     found: dict[str, Parameter] = {}
     for parameters in signatures:
-        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        found |= {each.name: each for each in named if each.name not in found}
-        takes_rest = any(each.kind == each.VAR_POSITIONAL for each in parameters)
-        if not takes_rest and (named or not parameters):
+        found |= {each.name: each for each in named(parameters) if each.name not in found}
+        kinds = {each.kind for each in parameters}
+        passes_on = Parameter.VAR_POSITIONAL in kinds or kinds == {Parameter.VAR_KEYWORD}
+        if not passes_on:
             break
     return list(found.values())
 
@@ -88,6 +88,7 @@ def source_of(maker: Any) -> str:
 def _options(maker: Any, owner: str) -> list[Argument]:
     """The keys that the class's code reads from an options object."""
     source = source_of(maker)
+    # As options.key, options["key"] or options.get("key"), but not options.method().
     reads = re.findall(rf"""\b{owner}(?:(\.get\(["'])|\.|\[["'])(\w+)\b(?!\()""", source)
     keys = {key: None if has_default else Parameter.empty for has_default, key in reads}
     if not keys:

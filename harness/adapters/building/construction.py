@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,9 @@ from torch.nn.parameter import is_lazy
 from harness.adapters.building.constructors import Constructor, Sizes
 from harness.adapters.calling.graphs import Edges
 from harness.adapters.calling.surroundings import surroundings
+from harness.adapters.probe_graph import LARGER
 
-_MODULES_OWN = set(vars(nn.Module()))
+_TORCHS_ATTRIBUTES = set(vars(nn.Module()))
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Origin:
     sizes: Sizes
     random_state: Tensor
     edges: Edges
+    graph_buffers: list[str] = field(default_factory=list)  # and not, say, a norm's statistics
 
 
 def construct(constructor: Constructor, sizes: Sizes, edges: Edges) -> nn.Module:
@@ -33,8 +35,9 @@ def construct(constructor: Constructor, sizes: Sizes, edges: Edges) -> nn.Module
         _initialise(module)
     if constructor.needs_graph:
         vars(module)["_origin"] = origin
-        for part in filter(_may_hold_graph, module.modules()):  # no kept weights bring it back
-            part._non_persistent_buffers_set.update(part._buffers)
+        origin.graph_buffers = list(_graph_buffers(module, _twin(constructor, origin, LARGER)))
+        for name in origin.graph_buffers:  # so that loading the kept weights brings no graph back
+            _set_transient_buffer(module, name, module.get_buffer(name))
     for parameter in module.parameters():
         if not is_lazy(parameter):  # as the fused optimiser needs them
             parameter.data = parameter.data.contiguous()
@@ -46,21 +49,35 @@ def move_to_graph(module: nn.Module, constructor: Constructor, edges: Edges) -> 
     origin: Origin = vars(module)["_origin"]
     if origin.edges is edges:
         return
-    with torch.random.fork_rng([]), surroundings(constructor.name, edges.dtype, edges.index.device):
-        torch.set_rng_state(origin.random_state)
-        twin = constructor(origin.sizes, edges).to(edges.index.device, edges.dtype)
-    parts = dict(module.named_modules())
-    for name, new in twin.named_modules():
-        state = {key: value for key, value in vars(new).items() if key not in _MODULES_OWN}
-        vars(parts[name]).update({key: it for key, it in state.items() if not callable(it)})
-        if _may_hold_graph(new):
-            parts[name]._buffers.update(new._buffers)
+    twin = _twin(constructor, origin, edges).to(edges.index.device, edges.dtype)
+    for path, part in twin.named_modules():
+        for name, value in vars(part).items():
+            if name not in _TORCHS_ATTRIBUTES and not callable(value):
+                vars(module.get_submodule(path))[name] = value
+    for name in origin.graph_buffers:
+        _set_transient_buffer(module, name, twin.get_buffer(name))
     origin.edges = edges
 
 
-def _may_hold_graph(module: nn.Module) -> bool:
-    """In its buffers. A norm's are its statistics."""
-    return not hasattr(module, "track_running_stats")
+def _twin(constructor: Constructor, origin: Origin, edges: Edges) -> nn.Module:
+    """Built with the same sizes and random numbers, for another graph."""
+    with torch.random.fork_rng([]), surroundings(constructor.name, edges.dtype, edges.index.device):
+        torch.set_rng_state(origin.random_state)
+        return constructor(origin.sizes, edges)
+
+
+def _graph_buffers(module: nn.Module, twin: nn.Module) -> Iterator[str]:
+    """Those that differ in a twin, or are left empty as a cache is."""
+    for path, part in module.named_modules():
+        for attribute, buffer in part._buffers.items():
+            name = f"{path}.{attribute}" if path else attribute
+            if buffer is None or not buffer.to_dense().equal(twin.get_buffer(name).to_dense()):
+                yield name
+
+
+def _set_transient_buffer(module: nn.Module, name: str, value: Tensor) -> None:
+    path, _, attribute = name.rpartition(".")
+    module.get_submodule(path).register_buffer(attribute, value, persistent=False)
 
 
 @contextmanager

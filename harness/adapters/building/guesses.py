@@ -31,8 +31,11 @@ IF_REQUIRED = {
 @dataclass(frozen=True)
 class Guess:
     given: str  # by the user
-    open: list[Argument]  # the rest
+    open_arguments: list[Argument]  # the rest
     values: dict[Argument, str]  # for those of them that do not keep their default
+
+    def having(self, role: Role) -> list[Argument]:
+        return [argument for argument in self.open_arguments if argument.role == role]
 
     def example(self) -> "Guess":
         """For the user to complete."""
@@ -53,15 +56,17 @@ class Guess:
 
 
 def guesses(maker: Any, given: str) -> Iterator[Guess]:
+    """Each way to give the widths, with each choice for the other arguments."""
     arguments, source = open_arguments(maker, given), source_of(maker).replace('"', "'")
-    given = ast.unparse(ast.parse(f"f{given or '()'}"))[2:-1]
+    given = ast.unparse(ast.parse(f"f{given or '()'}"))[2:-1]  # tidied, without its brackets
     sizings = list({str(sizing): sizing for sizing in _sizings(arguments)}.values())
     rest = [argument for argument in arguments if argument not in sizings[0]]
-    # Of the strings, those that the class spells out come first.
-    choices = [
-        sorted(_choices(each, arguments, source), key=lambda it: it[:1] == "'" and it not in source)
-        for each in rest
-    ]
+
+    def is_foreign_string(value: str) -> bool:
+        """One that the class does not spell out is less likely."""
+        return value.startswith("'") and value not in source
+
+    choices = [sorted(_choices(each, arguments, source), key=is_foreign_string) for each in rest]
     for values, sizing in product(product(*choices), sizings):
         chosen = sizing | dict(zip(rest, values, strict=True))
         guessed = [value for each, value in chosen.items() if each.role == Role.UNKNOWN]

@@ -16,9 +16,9 @@ from harness.adapters.calling.graphs import (
     Family,
     GraphForm,
 )
-from harness.adapters.calling.roles import IN_CALL, Role, family_of, forms_for, role_of
+from harness.adapters.calling.roles import IN_CALL, Role, family_of, forms_for, named, role_of
 from harness.adapters.calling.values import (
-    EXTRAS,
+    CHOICES,
     GRAPH,
     HOLDERS,
     PACKED,
@@ -29,7 +29,8 @@ from harness.adapters.calling.values import (
     X,
 )
 
-# The axes of x and of a dense graph. A digit is a batch of so many copies.
+# The axes of x and of a dense graph: N(odes), F(eatures), and M for the nodes as sources.
+# A digit is a batch of so many copies.
 X_AXES = ("NF", "1NF", "2NF", "11NF", "1FN", "N1F", "1N1F", "1FN1")
 GRAPH_AXES = ("NM", "1NM", "2NM", "NM1", "11NM", "1NM1")
 
@@ -38,7 +39,7 @@ GRAPH_AXES = ("NM", "1NM", "2NM", "NM1", "11NM", "1NM1")
 class Convention:
     arguments: tuple[tuple[str, Value], ...]  # a name is empty for *args
     form: GraphForm | None = None
-    graph_name: str = ""
+    graph_name: str = ""  # of the argument that takes the graph alone
     x_axes: str = "NF"
     graph_axes: str = "NM"
 
@@ -52,6 +53,11 @@ class Convention:
     @property
     def takes_graph(self) -> bool:
         return bool(self.form) or any(it is SOURCES for _, it in self.arguments)
+
+    @property
+    def copies(self) -> int:
+        """Of x, in the batch that it is given."""
+        return 2 if self.x_axes.startswith("2") else 1
 
     @property
     def is_dgl_by_chance(self) -> bool:
@@ -103,31 +109,33 @@ def conventions(module: nn.Module, has_graph: bool) -> list[Convention]:
 
 
 def _arrangements(module: nn.Module) -> Iterator[Convention]:
-    parameters = list(inspect.signature(module.forward).parameters.values())
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    roles = {parameter.name: role_of(parameter, IN_CALL) for parameter in named}
-    required = [parameter.name for parameter in named if parameter.default is Parameter.empty]
-    if not named:
+    """Ways to share x and the graph among the arguments, with plain axes."""
+    parameters = named(inspect.signature(module.forward).parameters.values())
+    if not parameters:
         for form, pair in product(forms_for(""), [(X, GRAPH), (GRAPH, X)]):
             yield Convention((("", pair[0]), ("", pair[1])), form)
         return
-    required = required or [named[0].name]
+    roles = {parameter.name: role_of(parameter, IN_CALL) for parameter in parameters}
+    required = [each.name for each in parameters if each.default is Parameter.empty]
+    required = required or [parameters[0].name]
     graphs = [name for name in roles if roles[name] == Role.GRAPH]
     graphs = [name for name in graphs if name in required] or graphs
-    unnamed = [name for name in required if roles[name] in (Role.UNKNOWN, Role.EDGE_VALUES)]
-    for name in graphs or (unnamed[::-1] if required[1:] else []):
+    unknown = [name for name in required if roles[name] in (Role.UNKNOWN, Role.EDGE_VALUES)]
+
+    # The graph has an argument of its own: one that is named so, or else any beside x.
+    for name in graphs or (unknown[::-1] if len(required) > 1 else []):
         others = {other: roles[other] for other in required if other != name}
         for values, form in product(_fillings(others), forms_for(name)):
             values = values | {name: GRAPH}
             yield Convention(tuple((it, values[it]) for it in roles if it in values), form, name)
-    if all(name not in required and family_of(name) == Family.MASK for name in graphs):
-        if len(required) == 1:
-            yield from _in_one_argument(required[0])
-        if not unnamed[1:]:
-            for values in _fillings({name: roles[name] for name in required}):
-                yield Convention(tuple(values.items()))
-    elif len(required) == 1 and required[0] in graphs:
+
+    # Or it comes with x, as two lists of ends, or not at all.
+    may_need_none = all(name not in required and family_of(name) == Family.MASK for name in graphs)
+    if len(required) == 1 and (may_need_none or required[0] in graphs):
         yield from _in_one_argument(required[0])
+    if may_need_none and len(unknown) <= 1:
+        for values in _fillings({name: roles[name] for name in required}):
+            yield Convention(tuple(values.items()))
 
 
 def _in_one_argument(name: str) -> Iterator[Convention]:
@@ -139,7 +147,7 @@ def _in_one_argument(name: str) -> Iterator[Convention]:
 
 def _fillings(roles: Mapping[str, Role]) -> Iterator[dict[str, Value]]:
     """Values for the arguments beside the graph. One of them at least must be x."""
-    choices = {name: EXTRAS[role] for name, role in roles.items()}
+    choices = {name: CHOICES[role] for name, role in roles.items()}
     features = [name for name, role in roles.items() if role == Role.FEATURES]
     unknown = [name for name, role in roles.items() if role in (Role.UNKNOWN, Role.NODES)]
     if len(features) <= 1 and (features or unknown):

@@ -12,9 +12,9 @@ from harness.adapters.calling.values import NODE_KEYS
 
 @dataclass(frozen=True)
 class Output:
-    place: int  # among the tensors returned
+    item: int  # among the tensors returned
     axes: tuple[int, ...]  # in their new order: any batch, the nodes, any heads, the rest
-    batch: int  # the number of copies that were given, if more than one; or else 0
+    is_batch: bool  # its first axis runs over the copies that were given
     words: str
 
     @classmethod
@@ -25,23 +25,25 @@ class Output:
         if not fitting:
             shapes = ", ".join(str(list(each.shape)) for each in tensors) or type(returned).__name__
             raise ValueError(f"it returns {shapes} for {nodes} nodes")
-        place = min(fitting, key=lambda n: tensors[n].shape.count(nodes))
-        shape = list(tensors[place].shape)
-        batch = copies if copies > 1 and shape[0] == copies else 0
-        rest = [axis for axis in range(bool(batch), len(shape)) if axis != shape.index(nodes)]
+        item = min(fitting, key=lambda n: tensors[n].shape.count(nodes))
+        shape = list(tensors[item].shape)
+        is_batch = copies > 1 and shape[0] == copies
+        leading = [0, shape.index(nodes)] if is_batch else [shape.index(nodes)]
+        rest = [axis for axis in range(len(shape)) if axis not in leading]
         rest.sort(key=lambda axis: shape[axis] != heads)
-        axes = (*([0] if batch else []), shape.index(nodes), *rest)
         shown = ", ".join("N" if size == nodes else str(size) for size in shape)
-        among = f" as item {place + 1} of {len(tensors)}" if tensors[1:] else ""
-        return cls(place, axes, batch, f"[{shown}]{among}")
+        among = f" as item {item + 1} of {len(tensors)}" if len(tensors) > 1 else ""
+        return cls(item, (*leading, *rest), is_batch, f"[{shown}]{among}")
 
     def read(self, returned: Any, nodes: int) -> Tensor:
-        out = list(_tensors(returned))[self.place]
-        if out.dim() == len(self.axes):
+        out = list(_tensors(returned))[self.item]
+        is_squeezed = out.dim() != len(self.axes)  # it has lost an axis of length 1
+        if not is_squeezed:
             out = out.permute(self.axes)
-        elif nodes in out.shape[bool(self.batch) :]:  # it has squeezed away an axis of length 1
-            out = out.movedim(out.shape.index(nodes, bool(self.batch)), int(bool(self.batch)))
-        out = out[0] if self.batch else out
+        if self.is_batch:
+            out = out[0]
+        if is_squeezed and nodes in out.shape:
+            out = out.movedim(out.shape.index(nodes), 0)
         if nodes > 1 and out.shape[:1] != (nodes,):
             raise ValueError(f"it returns {list(out.shape)} for {nodes} nodes")
         return out.reshape(nodes, -1)

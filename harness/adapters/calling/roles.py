@@ -1,6 +1,7 @@
 """What an argument's name suggests that it is for. Only behaviour confirms it."""
 
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from inspect import Parameter
 
@@ -79,6 +80,11 @@ IN_CALL = {
     Role.TRAINING: r"train",
     Role.FEATURES: r"^([xhqkvz]|inp|inputs?|query|key|value|seq)(_|\d|$)|feat|emb|hidden|state",
 }
+
+
+def named(parameters: Iterable[Parameter]) -> list[Parameter]:
+    """Without *args and **kwargs."""
+    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
 
 def role_of(parameter: Parameter, roles: dict[Role, str]) -> Role:

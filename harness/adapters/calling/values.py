@@ -44,15 +44,15 @@ GRAPH = Value("{graph}", lambda given: given.graph)
 SOURCES = Value("sources [E]", lambda given: given.edges.index[0].clone())
 NOTHING = Value("None", lambda given: None)
 TWICE = Value("({x}, the same)", lambda given: (given.x, given.x))
-PACKED = [
+PACKED = [  # x and the graph in one argument
     Value("({x}, {graph})", lambda given: (given.x, given.graph)),
     Value("({graph}, {x})", lambda given: (given.graph, given.x)),
 ]
-HOLDERS = {
+HOLDERS = {  # likewise, with the one form of graph that each holds
     Value("a PyG Data with {x} and {graph}", _data): EDGE_INDEX,
     Value("{graph} that holds {x}", _graph_with_features): DGL_GRAPH,
 }
-EXTRAS = {
+CHOICES = {  # for a required argument beside the graph, the likeliest first
     Role.FEATURES: [X],
     Role.SOURCES: [SOURCES, X],
     Role.TARGETS: [Value("targets [E]", lambda given: given.edges.index[1].clone()), X],

@@ -17,10 +17,12 @@ from harness.adapters.building.guesses import Guess, guesses
 from harness.adapters.calling.conventions import Convention, conventions
 from harness.adapters.calling.graphs import Family
 from harness.adapters.calling.roles import family_of
-from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
-from harness.adapters.search import traits
+from harness.adapters.modules import PROBE_SIZES, ModuleClass
+from harness.adapters.probe_graph import PROBE
+from harness.adapters.search.attempts import Attempt, Locality, try_call
+from harness.adapters.search.confirmation import has_asked_width, unconfirmed
 from harness.adapters.search.failures import Failures
-from harness.adapters.search.trials import Fit, Trial, attempt
+from harness.adapters.search.traits import completed
 from harness.errors import InputError
 
 MOST_GUESSES = 200
@@ -44,7 +46,7 @@ def discover(layer: Any, given: str = "", names: Mapping[str, Any] | None = None
 
 def search(constructor: Constructor, candidates: Iterable[Guess | None]) -> ModuleClass:
     with experimenting():
-        return traits.completed(_Search(constructor).best(candidates))
+        return completed(_Search(constructor).best(candidates))
 
 
 @dataclass
@@ -55,61 +57,65 @@ class _Search:
     only_plain: bool = True
     settled: Convention | None = None  # then only the constructor is left to find
 
-    def best(self, candidates: Iterable[Guess | None]) -> Trial:
+    def best(self, candidates: Iterable[Guess | None]) -> Attempt:
         """The plain conventions are few, so each guess gets those before any gets the rest."""
         guessed = list(islice(candidates, MOST_GUESSES))
-        trial = self._best_among(guessed)
-        if trial is None or not (trial.is_settled and traits.has_asked_width(trial)):
+        attempt = self._best_among(guessed)
+        if attempt is None or not (attempt.is_settled and has_asked_width(attempt)):
             self.only_plain = False
-            trial = self._best_among(guessed)
-        if trial is None:
+            attempt = self._best_among(guessed)
+        if attempt is None:
             raise self.failures.refusal(self.base.name, guessed[0])
-        return trial
+        return attempt
 
-    def _best_among(self, guessed: list[Guess | None]) -> Trial | None:
-        trials: list[Trial] = []
+    def _best_among(self, guessed: list[Guess | None]) -> Attempt | None:
+        attempts: list[Attempt] = []
         for guess in guessed:
-            if trial := self._with_guess(guess):
-                trials.append(trial)
-                is_graph_open = trial.found.constructor.graph_forms and not trial.is_settled
-                if traits.has_asked_width(trial) and not is_graph_open:
+            if attempt := self._with_guess(guess):
+                attempts.append(attempt)
+                is_graph_open = (
+                    attempt.module_class.constructor.graph_forms and not attempt.is_settled
+                )
+                if has_asked_width(attempt) and not is_graph_open:
                     break
-        return max(trials, key=lambda it: (it.rank, traits.has_asked_width(it)), default=None)
+        return max(attempts, key=lambda it: (it.rank, has_asked_width(it)), default=None)
 
-    def _with_guess(self, guess: Guess | None) -> Trial | None:
+    def _with_guess(self, guess: Guess | None) -> Attempt | None:
         constructor = replace(self.base, arguments=str(guess or "()"))
-        module = trial = None
+        module = attempt = None
         with self.failures.trying(str(constructor)):
             module = construct(constructor, PROBE_SIZES, PROBE).eval()
-        for inputs in _input_widths(constructor, module) if module is not None else []:
-            if trial := self._with_inputs(constructor, inputs):
-                break
-        if trial is None or guess is None:
-            return trial
-        trial.found.guess = guess
-        if unconfirmed := traits.unconfirmed(trial, guess):
-            self.failures.add(str(constructor), f"what {unconfirmed} is for cannot be told")
+        if module is None:
             return None
-        return trial
+        for inputs in _input_widths(constructor, module):
+            if attempt := self._with_inputs(constructor, inputs):
+                break
+        if attempt is None or guess is None:
+            return attempt
+        attempt.module_class.guess = guess
+        if argument := unconfirmed(attempt, guess):
+            self.failures.add(str(constructor), f"what {argument} is for cannot be told")
+            return None
+        return attempt
 
-    def _with_inputs(self, constructor: Constructor, inputs: int) -> Trial | None:
+    def _with_inputs(self, constructor: Constructor, inputs: int) -> Attempt | None:
         module = construct(constructor, PROBE_SIZES, PROBE).eval()
         is_unsized = any(map(is_lazy, module.parameters())) or not list(module.parameters())
-        trials = []
+        attempts = []
         for convention in self._conventions(constructor, module):
             self.calls += 1
             with self.failures.trying(f"{constructor}, called as {convention}"):
                 if is_unsized:  # a wrong call would fix its sizes wrongly
                     module = construct(constructor, PROBE_SIZES, PROBE).eval()
-                trial = attempt(constructor, module, convention, inputs)
-                if trial.is_settled:
+                attempt = try_call(constructor, module, convention, inputs)
+                if attempt.is_settled:
                     self.settled = convention
-                    return trial
-                trials.append(trial)
-        credible = [trial for trial in trials if _is_credible(trial, trials)]
-        if trials and not credible and not self.only_plain:
+                    return attempt
+                attempts.append(attempt)
+        credible = [attempt for attempt in attempts if _is_credible(attempt, attempts)]
+        if attempts and not credible and not self.only_plain:
             self.failures.add(str(constructor), "it runs, but no form of graph acts as one")
-        return max(credible, key=lambda trial: trial.rank, default=None)
+        return max(credible, key=lambda attempt: attempt.rank, default=None)
 
     def _conventions(self, constructor: Constructor, module: nn.Module) -> list[Convention]:
         if self.settled:
@@ -120,6 +126,7 @@ class _Search:
 
 
 def _input_widths(constructor: Constructor, module: nn.Module) -> list[int]:
+    """The columns that x may need. If it was not told ours, its matrices' sides show its own."""
     if "inputs" in constructor.uses:
         return [INPUTS]
     shapes = [each.shape for each in module.parameters() if not is_lazy(each)]
@@ -131,12 +138,12 @@ def _input_widths(constructor: Constructor, module: nn.Module) -> list[int]:
     return list(dict.fromkeys(likely))[:MOST_WIDTHS]
 
 
-def _is_credible(trial: Trial, trials: list[Trial]) -> bool:
+def _is_credible(attempt: Attempt, attempts: list[Attempt]) -> bool:
     """Where behaviour does not vouch for a form of graph, its name must, or the lack of a rival."""
-    convention = trial.found.convention
-    if trial.is_confirmed or convention.form is None:
+    convention = attempt.module_class.convention
+    if attempt.is_confirmed or convention.form is None:
         return True
-    if convention.x_axes not in ("NF", "1NF", "2NF") and trial.fit == Fit.ALONE:
+    if convention.x_axes not in ("NF", "1NF", "2NF") and attempt.locality == Locality.NO_MESSAGES:
         return False
     family = convention.form.family
     if family == Family.MASK:
@@ -144,6 +151,10 @@ def _is_credible(trial: Trial, trials: list[Trial]) -> bool:
     named = family_of(convention.graph_name)
     if family == (Family.ADJACENCY if named == Family.MASK else named):
         return True
-    forms = [each.found.convention.form for each in trials if each.fit > Fit.IGNORED]
+    forms = [
+        each.module_class.convention.form
+        for each in attempts
+        if each.locality > Locality.GRAPH_IGNORED
+    ]
     rivals = {form.family for form in forms if form} - {Family.MASK, family}
     return not rivals

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from harness.adapters.building.constructors import Sizes
 from harness.adapters.building.guesses import Guess
-from harness.adapters.tracebacks import users_line
-from harness.errors import InputError, describe, is_external
+from harness.adapters.tracebacks import is_not_the_layers, users_line
+from harness.errors import InputError, describe
 
 SHOWN = 3
 
@@ -34,7 +34,7 @@ class Failures:
         try:
             yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, InputError) or is_external(error):
+            if is_not_the_layers(error):
                 raise
             frames = traceback.walk_tb(error.__traceback__)
             lines = (line for frame, line in frames if frame.f_code.co_name == "forward")

@@ -1,176 +1,119 @@
 """What else a class shows of itself, once it can be built and called."""
 
 import copy
-import re
+import pickle
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from harness.adapters.behaviour import (
-    are_alike,
-    has_softmax,
-    only_scores_with,
-    scramble,
-    seeded,
-    slopes,
-    unregistered,
+    parameters_behind,
 )
 from harness.adapters.building.construction import construct
-from harness.adapters.building.guesses import ALL_HEADS, SCORE_ACTIVATIONS, Guess
-from harness.adapters.calling.roles import Role
+from harness.adapters.calling.graphs import DGL_GRAPH
 from harness.adapters.calling.surroundings import Redirection, surroundings
-from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass, both_ways
-from harness.adapters.search.trials import Trial
-from harness.adapters.tracebacks import users_line
-from harness.errors import InputError, describe, is_external
+from harness.adapters.modules import PROBE_SIZES, ModuleClass
+from harness.adapters.probe_graph import LARGER, PROBE
+from harness.adapters.search.attempts import Attempt
+from harness.adapters.search.confirmation import averages_heads
+from harness.adapters.tracebacks import is_not_the_layers, users_line
+from harness.errors import InputError, describe
 
 INPUTS, HEADS, FEATURES = PROBE_SIZES[:3]
-LARGER = both_ways([(node, node + 1) for node in range(12)], nodes=13)
 
 
-def has_asked_width(trial: Trial) -> bool:
-    """Whether its heads have as many features as we meant them to."""
-    uses = trial.found.constructor.uses
-    if "features" not in uses:
-        return True
-    if "heads" not in uses:
-        return trial.width % FEATURES == 0
-    return trial.width == HEADS * FEATURES or _averages_heads(trial)
-
-
-def _averages_heads(trial: Trial) -> bool:
-    """One head's width may also be a total that it has divided. Then it has too few weights."""
-    if "heads" not in trial.found.constructor.uses or trial.width != FEATURES:
-        return False
-    inputs = trial.x.shape[1]
-    matrices = [each for each in trial.module.parameters() if inputs in each.shape]
-    sizes = [each.numel() for each in matrices if each.numel() % (inputs * FEATURES) == 0]
-    return sum(sizes) >= inputs * HEADS * FEATURES
-
-
-def unconfirmed(trial: Trial, guess: Guess) -> str:
-    """An argument of unknown purpose that does not behave as what it was given."""
-    tests = {
-        "heads": lambda: _attends(trial) and _counts_heads(trial, guess),
-        "slope": lambda: PROBE_SIZES.slope in slopes(trial.run()),
-        "dropout": lambda: _drops(trial),
-    }
-    for argument, value in guess.values.items():
-        is_a_guess = argument.role in (Role.UNKNOWN, Role.GRAPH) and value in tests
-        if is_a_guess and not tests[value]():
-            return argument.name
-        if value in SCORE_ACTIVATIONS and not only_scores_with(PROBE_SIZES.slope, trial.run()):
-            return argument.name
-        # In other models alpha weighs a residual. An attention layer may have left it unused.
-        is_doubtful = argument.name == "alpha" and value == "slope" and not tests["slope"]()
-        if is_doubtful and not (argument.is_required and _attends(trial)):
-            return argument.name
-    return ""
-
-
-def _counts_heads(trial: Trial, guess: Guess) -> bool:
-    """It multiplies the width, or else a total width is split differently if it changes."""
-    if not has_asked_width(trial) or ALL_HEADS not in guess.values.values():
-        return has_asked_width(trial)
-    with suppress(Exception):
-        other = trial.found.build(INPUTS, heads=FEATURES, features=HEADS)
-        return [p.shape for p in other.parameters()] != [p.shape for p in trial.module.parameters()]
-    return False
-
-
-def _attends(trial: Trial) -> bool:
-    is_named_so = re.search("(?i)gat|att", trial.found.name)
-    return bool(is_named_so) or has_softmax(trial.run())
-
-
-def _drops(trial: Trial) -> bool:
-    def varies(rate: float) -> bool:
-        module = scramble(trial.found.build(INPUTS, HEADS, FEATURES, dropout=rate))
-        function = partial(trial.found.call, module, edge_index=PROBE.index)
-        return not are_alike(seeded(function, trial.x, 0), seeded(function, trial.x, 1))
-
-    with suppress(Exception):
-        return varies(0.5) and not varies(0.0)
-    return False
-
-
-def completed(trial: Trial) -> ModuleClass:
-    found = _with_input_width(trial)
-    _require_any_graph(trial)
+def completed(attempt: Attempt) -> ModuleClass:
+    module_class = _with_input_width(attempt)
+    _require_any_graph(attempt)
+    registered = set(attempt.module.parameters())
+    unregistered = [each for each in parameters_behind(attempt.run()) if each not in registered]
     return replace(
-        found,
-        averages_heads=_averages_heads(trial),
-        runs_in_float64=_runs_in_float64(trial),
-        needs_redirection=_needs_redirection(trial),
-        changes_arguments=_changes_arguments(trial),
-        unregistered=unregistered(trial.module, trial.run()),
+        module_class,
+        averages_heads=averages_heads(attempt),
+        runs_in_float64=_runs_in_float64(attempt),
+        needs_redirection=_needs_redirection(attempt),
+        changes_arguments=_changes_arguments(attempt),
+        unregistered=tuple(tuple(each.shape) for each in unregistered),
     )
 
 
-def _with_input_width(trial: Trial) -> ModuleClass:
-    found, inputs = trial.found, trial.x.shape[1]
-    uses = found.constructor.uses
+def _with_input_width(attempt: Attempt) -> ModuleClass:
+    module_class, inputs = attempt.module_class, attempt.x.shape[1]
+    uses = module_class.constructor.uses
     if "inputs" in uses:
-        return found
+        return module_class
     with suppress(Exception):
-        module = construct(found.constructor, PROBE_SIZES, PROBE).eval()
-        found.call(module, torch.ones(PROBE.nodes, inputs + 1), PROBE.index)
-        return found  # it takes its width from its first input
+        module = construct(module_class.constructor, PROBE_SIZES, PROBE).eval()
+        module_class.call(module, torch.ones(PROBE.nodes, inputs + 1), PROBE.index)
+        return module_class  # it takes its width from its first input
     if "features" in uses and inputs == (HEADS * FEATURES if "heads" in uses else FEATURES):
-        return replace(found, inputs_as_outputs=True)
-    return replace(found, fixed_inputs=inputs)
+        return replace(module_class, inputs_as_outputs=True)
+    return replace(module_class, fixed_inputs=inputs)
 
 
-def _require_any_graph(trial: Trial) -> None:
+def _require_any_graph(attempt: Attempt) -> None:
     try:
-        trial.found.call(trial.module, torch.randn(LARGER.nodes, trial.x.shape[1]), LARGER.index)
+        attempt.module_class.call(
+            attempt.module, torch.randn(LARGER.nodes, attempt.x.shape[1]), LARGER.index
+        )
     except Exception as error:
-        if isinstance(error, InputError) or is_external(error):
+        if is_not_the_layers(error):
             raise
         raise InputError(
-            f"{trial.found.built_as} serves only one graph: after {PROBE.nodes} nodes, "
+            f"{attempt.module_class.built_as} serves only one graph: after {PROBE.nodes} nodes, "
             f"{LARGER.nodes} give {describe(error)}{users_line(error)}"
         ) from None
 
 
-def _runs_in_float64(trial: Trial) -> bool:
+def _runs_in_float64(attempt: Attempt) -> bool:
     with suppress(Exception):
-        module = trial.found.build(INPUTS, HEADS, FEATURES) if trial.found.guess else trial.module
+        module = (
+            attempt.module_class.build(INPUTS, HEADS, FEATURES)
+            if attempt.module_class.guess
+            else attempt.module
+        )
         module = copy.deepcopy(module).double().eval()
-        return trial.found.call(module, trial.x.double(), PROBE.index).dtype == torch.float64
+        return (
+            attempt.module_class.call(module, attempt.x.double(), PROBE.index).dtype
+            == torch.float64
+        )
     return False
 
 
-def _in_both_modes(trial: Trial, x: Tensor, graph: Any, redirect: bool) -> Redirection:
-    module = construct(trial.found.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
-    with surroundings(trial.found.name, redirect=redirect) as redirection:
+def _in_both_modes(attempt: Attempt, x: Tensor, graph: Any, redirect: bool) -> Redirection:
+    module = construct(attempt.module_class.constructor, PROBE_SIZES._replace(dropout=0.5), PROBE)
+    with surroundings(attempt.module_class.name, redirect=redirect) as redirection:
         for training in True, False:
-            trial.found.convention.apply(module.train(training), x, graph, PROBE)
+            attempt.module_class.convention.apply(module.train(training), x, graph, PROBE)
     return redirection
 
 
-def _needs_redirection(trial: Trial) -> bool:
+def _needs_redirection(attempt: Attempt) -> bool:
+    """It fails without, or has a call that would be redirected."""
     with suppress(Exception):
         for redirect in False, True:
-            x, graph = trial.x.clone(), trial.found.convention.graph(PROBE)
-            redirection = _in_both_modes(trial, x, graph, redirect)
+            x, graph = attempt.x.clone(), attempt.module_class.convention.graph(PROBE)
+            redirection = _in_both_modes(attempt, x, graph, redirect)
         return redirection.was_needed
     return True
 
 
-def _changes_arguments(trial: Trial) -> bool:
-    """A change through `.data` raises no version, so values are compared too."""
-    given = [trial.x.clone(), trial.found.convention.graph(PROBE)]
-    tensors = [each for each in given if isinstance(each, Tensor)]
-    before = [(each._version, each.to_dense().clone()) for each in tensors]
+def _changes_arguments(attempt: Attempt) -> bool:
+    convention = attempt.module_class.convention
+    x, graph = attempt.x.clone(), convention.graph(PROBE)
+    watched = [x] if convention.form is DGL_GRAPH else [x, graph]  # each call has its own DGL graph
+    before = list(map(_contents, watched))
     with suppress(Exception):
-        _in_both_modes(trial, given[0], given[1], redirect=True)
-        return any(
-            tensor._version != version or not torch.equal(tensor.to_dense(), values)
-            for tensor, (version, values) in zip(tensors, before, strict=True)
-        )
+        _in_both_modes(attempt, x, graph, redirect=True)
+        return list(map(_contents, watched)) != before
     return True
+
+
+def _contents(argument: Any) -> Any:
+    """A change through a tensor's `.data` raises no version, so its values count too."""
+    if isinstance(argument, Tensor):
+        return argument._version, argument.to_dense().tolist()
+    return pickle.dumps(argument)

@@ -19,8 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from harness.adapters.source.statements import Statement, read_statements
-from harness.adapters.tracebacks import LoadError, load_error
-from harness.errors import InputError, is_external
+from harness.adapters.tracebacks import LoadError, is_not_the_layers, load_error
 
 _numbers = itertools.count()
 
@@ -61,11 +60,7 @@ class Script(dict[str, Any]):
         earlier, later = self.statements[:here][::-1], self.statements[here:]
         found = [statement for statement in earlier + later if name in statement.binds]
         if not self._running:
-            found.sort(
-                key=lambda statement: (
-                    not (isinstance(statement.node, ast.ClassDef) or statement.error)
-                )
-            )
+            found.sort(key=lambda statement: not statement.may_be_class)
         return sorted(found, key=lambda statement: statement.is_main)
 
     def is_function_or_instance(self, name: str) -> bool:
@@ -146,7 +141,7 @@ class Script(dict[str, Any]):
             code = compile(ast.Module([statement.node], []), statement.file, "exec", flags)
             exec(code, vars(self.module), names)
         except (Exception, SystemExit) as error:
-            if isinstance(error, InputError) or is_external(error):
+            if is_not_the_layers(error):
                 raise
             raise load_error(self.path.name, error) from None
         return names

@@ -28,6 +28,10 @@ class Statement:
     is_main: bool = False  # it stands under `if __name__ == "__main__"`
     error: SyntaxError | None = None  # it stands for a cell that cannot be read
 
+    @property
+    def may_be_class(self) -> bool:
+        return isinstance(self.node, ast.ClassDef) or self.error is not None
+
 
 def read_statements(path: Path) -> list[Statement]:
     """Without loops, which is where scripts train. An `if` is repeated for each line in it."""

@@ -70,8 +70,9 @@ def _weights(reading: Reading) -> str:
 
 
 def _edges(reading: Reading) -> str:
+    habits = reading.edge_habits
     if reading.specimen.module_class.is_dense:
-        direction = f"{'columns' if reading.reverses_edges else 'rows'} are targets"
+        direction = f"{'columns' if habits.reverses else 'rows'} are targets"
     else:
-        direction = f"the {'first' if reading.reverses_edges else 'second'} end is the target"
-    return f"{direction}; it adds {'self-loops' if reading.adds_loops else 'no self-loops'}"
+        direction = f"the {'first' if habits.reverses else 'second'} end is the target"
+    return f"{direction}; it adds {'self-loops' if habits.adds_self_loops else 'no self-loops'}"

@@ -53,8 +53,8 @@ def _ignores_its_switch(specimen: Specimen, name: str) -> bool:
         return False
     switches = [
         argument
-        for argument in found.guess.open
-        if argument.role == Role.SWITCH and argument.name.lower().rpartition("_")[2] in words
+        for argument in found.guess.having(Role.SWITCH)
+        if argument.name.lower().rpartition("_")[2] in words
     ]
     if not switches:
         return False

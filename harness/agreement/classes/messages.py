@@ -13,6 +13,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
+from harness.adapters.calling.edge_habits import EdgeHabits
 from harness.agreement.blame import LayerError
 from harness.agreement.classes.hearing import COMPLETE, NODES, Heard, hear
 from harness.agreement.classes.places import MOST_PARTS, places
@@ -134,6 +135,7 @@ def _with_edges(reading: Reading, is_reshaped: bool) -> Reading:
         itself, _, opposite, _ = reached(torch.cat([RING, RING.flip(0)], 1))
     except LayerError:
         itself = opposite = False
-    return replace(
-        reading, reverses_edges=preceding and not following, adds_loops=itself and not opposite
+    habits = EdgeHabits(
+        reverses=preceding and not following, adds_self_loops=itself and not opposite
     )
+    return replace(reading, edge_habits=habits)

@@ -8,7 +8,8 @@ from functools import partial
 
 import torch
 
-from harness.adapters.modules import PROBE, ModuleClass
+from harness.adapters.modules import ModuleClass
+from harness.adapters.probe_graph import PROBE
 from harness.agreement import probes
 from harness.agreement.blame import LayerError, layers_work
 from harness.agreement.candidate import Candidate

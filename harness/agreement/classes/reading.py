@@ -1,10 +1,11 @@
 """One way to read a module as an attention layer, and the contract function that it then is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from harness.adapters.calling.edge_habits import EdgeHabits
 from harness.agreement.classes.places import Place
 from harness.agreement.classes.specimen import Dropper, Specimen, Values
 from harness.agreement.frame import Frame
@@ -20,8 +21,7 @@ class Reading:
     frame: Frame
     places: Mapping[str, Place]  # by the tensor of Params that lies there
     operator: Operator = GAT
-    reverses_edges: bool = False  # its messages go from the second row, or along the rows
-    adds_loops: bool = False
+    edge_habits: EdgeHabits = field(default_factory=EdgeHabits)
 
     @property
     def size(self) -> Shape:
@@ -52,12 +52,5 @@ class Reading:
         dropper: Dropper | None = None,
     ) -> Tensor:
         """[nodes, heads or 1, features]"""
-        output = self.specimen.run(values, x, graph.prepared(self._edges), training, dropper)
+        output = self.specimen.run(values, x, graph.prepared(self.edge_habits), training, dropper)
         return self.frame.by_head(output)
-
-    def _edges(self, graph: Graph) -> Tensor:
-        """The graph as the module expects it."""
-        edges = graph.edge_index
-        if self.adds_loops:
-            edges = edges[:, edges[0] != edges[1]]
-        return edges.flip(0) if self.reverses_edges else edges.clone()

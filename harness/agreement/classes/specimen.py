@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from harness.adapters.modules import PROBE, ModuleClass
+from harness.adapters.modules import ModuleClass
+from harness.adapters.probe_graph import PROBE
 from harness.agreement.blame import call, layers_work
 from harness.agreement.classes.tensors import NORMS, groups_of
 from harness.training.architecture import Shape

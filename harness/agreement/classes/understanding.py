@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from harness.adapters.modules import PROBE
+from harness.adapters.probe_graph import PROBE
 from harness.agreement.classes.extras import Extra, expected, find_extras
 from harness.agreement.classes.hearing import COMPLETE, NODES
 from harness.agreement.classes.messages import carriers, message_readings

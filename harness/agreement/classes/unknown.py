@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import torch
 
-from harness.adapters.modules import PROBE
-from harness.adapters.search.trials import STRANGERS
+from harness.adapters.probe_graph import PROBE, STRANGERS
 from harness.agreement.blame import LayerError
 from harness.agreement.classes.description import usage
 from harness.agreement.classes.own_faults import is_random

@@ -1,7 +1,7 @@
-"""Trying one way to build and call a class, and measuring how well it fits.
+"""Trying one way to build and call a class, and measuring how local the module then is.
 
 A wrong way may run without an error, as a 0/1 adjacency does where a 0/-inf mask is wanted. The
-right one shows in who listens to whom: on the probe graph, neighbours do and strangers do not.
+right one shows in the influence between nodes: neighbours have some, and strangers have none.
 """
 
 from dataclasses import dataclass, replace
@@ -12,99 +12,101 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from harness.adapters.behaviour import are_alike, influence, scramble, seeded
+from harness.adapters.behaviour import are_alike, influence, scramble, seeded_output
 from harness.adapters.building.construction import construct
 from harness.adapters.building.constructors import Constructor
 from harness.adapters.calling.conventions import Convention
-from harness.adapters.calling.graphs import ADJACENCY, Family
+from harness.adapters.calling.graphs import Family
 from harness.adapters.calling.outputs import Output
 from harness.adapters.calling.roles import family_of
 from harness.adapters.calling.surroundings import surroundings
-from harness.adapters.modules import PROBE, PROBE_SIZES, ModuleClass
+from harness.adapters.modules import PROBE_SIZES, ModuleClass
+from harness.adapters.probe_graph import NEIGHBOURS, PROBE, RENUMBERED, STRANGERS
 
-_IS_EDGE = ADJACENCY.make(PROBE).bool()
-NEIGHBOURS = _IS_EDGE & ~torch.eye(PROBE.nodes, dtype=torch.bool)
-STRANGERS = torch.matrix_power(_IS_EDGE.float(), PROBE.nodes) == 0  # no path joins them
 ROUNDING = 1e-4  # of the neighbours' influence; a maximum over the whole graph leaks this little
 FAINT = 0.4  # likewise; a sum over the whole graph leaks less
 
 
-class Fit(IntEnum):
-    ALONE = 0  # no node listens to another
-    IGNORED = 1  # the graph makes no difference
+class Locality(IntEnum):
+    NO_MESSAGES = 0  # no node influences another
+    GRAPH_IGNORED = 1  # the graph makes no difference
     UNCLEAR = 2  # it does, but strangers count as much as neighbours
-    LEAKY = 3
+    LEAKY = 3  # they count less
     LOCAL = 4
 
 
 @dataclass
-class Trial:
-    found: ModuleClass
+class Attempt:
+    module_class: ModuleClass
     module: nn.Module
     x: Tensor
     width: int  # of its output
-    fit: Fit
+    locality: Locality
     hears_neighbours: bool  # most of them
-    leak: float  # strangers' influence over neighbours', where the fit is leaky
+    leak: float  # strangers' influence over neighbours', where it is leaky
 
     def run(self) -> Tensor:
-        return self.found.call(self.module, self.x, PROBE.index)
+        return self.module_class.call(self.module, self.x, PROBE.index)
 
     @property
     def is_confirmed(self) -> bool:
-        return self.fit >= Fit.LEAKY and self.hears_neighbours
+        return self.locality >= Locality.LEAKY and self.hears_neighbours
 
     @property
     def is_settled(self) -> bool:
         """No other convention could do better."""
-        return self.fit == Fit.LOCAL and self.hears_neighbours
+        return self.locality == Locality.LOCAL and self.hears_neighbours
 
     @property
-    def rank(self) -> tuple[bool, Fit, float]:
-        return self.is_confirmed, self.fit, -round(self.leak, 2)
+    def rank(self) -> tuple[bool, Locality, float]:
+        return self.is_confirmed, self.locality, -round(self.leak, 2)
 
 
-def attempt(
+def try_call(
     constructor: Constructor, module: nn.Module, convention: Convention, inputs: int
-) -> Trial:
+) -> Attempt:
     """Raises whatever the module does. `module` is for a first look; a new one is measured."""
     torch.default_generator.manual_seed(0)  # so that two forms with one effect tie
     x = torch.randn(PROBE.nodes, inputs)
     with surroundings(constructor.name):
         returned = convention.apply(module, x.clone(), convention.graph(PROBE), PROBE)
-    copies = 2 if convention.x_axes[0] == "2" else 1
-    output = Output.find(returned, PROBE.nodes, PROBE_SIZES.heads, copies)
+    output = Output.find(returned, PROBE.nodes, PROBE_SIZES.heads, convention.copies)
 
-    found = ModuleClass(constructor, convention, output)
+    module_class = ModuleClass(constructor, convention, output)
     module = construct(constructor, PROBE_SIZES, PROBE).eval()
     ready = sum(not is_lazy(parameter) for parameter in module.parameters())
-    function = partial(found.call, module, edge_index=PROBE.index)
+    function = partial(module_class.call, module, edge_index=PROBE.index)
     width = function(x).shape[1]
-    found = replace(found, is_lazy=len(list(module.parameters())) > ready)
+    module_class = replace(module_class, is_lazy=len(list(module.parameters())) > ready)
     scramble(module.eval())
     moves = influence(function, x)
     if not moves.isfinite().all():
         raise FloatingPointError("its output is not finite")
     if _has_its_mask_inverted(convention, moves):
-        return Trial(found, module, x, width, Fit.LOCAL, hears_neighbours=True, leak=0)
-    fit, hears = _fit(found, module, x, moves), bool((moves[NEIGHBOURS] > 0).float().mean() > 0.5)
-    leak = float(moves[STRANGERS].mean() / moves[NEIGHBOURS].mean()) if fit == Fit.LEAKY else 0
-    return Trial(found, module, x, width, fit, hears, leak)
+        return Attempt(
+            module_class, module, x, width, Locality.LOCAL, hears_neighbours=True, leak=0
+        )
+    locality = _locality(module_class, module, x, moves)
+    hears_neighbours = bool((moves[NEIGHBOURS] > 0).float().mean() > 0.5)
+    leak = 0.0
+    if locality == Locality.LEAKY:
+        leak = float(moves[STRANGERS].mean() / moves[NEIGHBOURS].mean())
+    return Attempt(module_class, module, x, width, locality, hears_neighbours, leak)
 
 
-def _fit(found: ModuleClass, module: nn.Module, x: Tensor, moves: Tensor) -> Fit:
+def _locality(module_class: ModuleClass, module: nn.Module, x: Tensor, moves: Tensor) -> Locality:
     near, far = moves[NEIGHBOURS].mean(), moves[STRANGERS].mean()
     if max(near, far) <= ROUNDING * moves.diagonal().mean():
-        return Fit.ALONE
+        return Locality.NO_MESSAGES
     if far <= ROUNDING * near:
-        return Fit.LOCAL
+        return Locality.LOCAL
     first, second = (
-        seeded(partial(found.call, module, edge_index=index), x)
-        for index in (PROBE.index, PROBE.nodes - 1 - PROBE.index)
+        seeded_output(partial(module_class.call, module, edge_index=index), x)
+        for index in (PROBE.index, RENUMBERED.index)
     )
     if are_alike(first, second):
-        return Fit.IGNORED
-    return Fit.LEAKY if far <= FAINT * near else Fit.UNCLEAR
+        return Locality.GRAPH_IGNORED
+    return Locality.LEAKY if far <= FAINT * near else Locality.UNCLEAR
 
 
 def _has_its_mask_inverted(convention: Convention, moves: Tensor) -> bool:
