@@ -8,11 +8,11 @@ from conftest import logits, settings, toy
 from styles import Plain
 from torch import nn
 
+from harness.adapters import memory
 from harness.adapters.implementation import Implementation
 from harness.adapters.loading import load_layer
 from harness.agreement import invariants
 from harness.errors import InputError
-from harness.training import module_layer
 from harness.training.fast import fast_trainer
 from harness.training.fit import fit
 from harness.training.layers import ContractLayer
@@ -145,7 +145,7 @@ def test_a_graph_too_large_for_all_pairs_is_refused_but_not_for_edges():
     with pytest.raises(InputError, match=r"all pairs of nodes, .* GiB for 200,000 nodes"):
         plain_trainer(style("Plain"), large, RECIPE, 0).epoch()
     on_edges = load_layer("torch_geometric.nn:GATConv").module_class
-    assert module_layer._bytes_kept_per_pair(on_edges, module_layer.Shape(4, 2, 4)) == 0
+    assert memory._bytes_kept_per_pair(on_edges, (4, 2, 4)) == 0
 
 
 def test_the_dense_graph_is_made_once():

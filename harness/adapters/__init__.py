@@ -7,5 +7,6 @@ building/, calling/       the ways in which a class may be built and called
 search/                   tries those, and gives a ModuleClass (modules)
 stacking, experiments     what else a network must know of a class, and how that is found
 behaviour, probe_graph    ways to measure a module, and the graphs to measure it on
+memory                    whether a class that works on all pairs of nodes would fit
 tracebacks                the user's own line, for messages
 """

@@ -1,11 +1,13 @@
 """Ways to measure what a module does. None of them assumes that it is right."""
 
+import random
 import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -35,6 +37,20 @@ def experimenting() -> Iterator[None]:
         warnings.simplefilter("ignore")
         torch.default_generator.manual_seed(0)
         yield
+
+
+@contextmanager
+def all_seeded(seed: int) -> Iterator[None]:
+    """Whichever generator a constructor draws from, it shifts no other draw."""
+    numpys, pythons = np.random.get_state(), random.getstate()
+    try:
+        with torch.random.fork_rng([]):
+            for reseed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+                reseed(seed)
+            yield
+    finally:
+        np.random.set_state(numpys)
+        random.setstate(pythons)
 
 
 def scramble(module: nn.Module) -> nn.Module:

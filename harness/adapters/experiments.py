@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.adapters.behaviour import (
+    all_seeded,
     are_alike,
     influence,
     last_activation,
@@ -88,8 +89,8 @@ def _is_stale(module_class: ModuleClass, module: nn.Module) -> bool:
 
 def _module(module_class: ModuleClass, built_on: Edges = PROBE) -> nn.Module:
     """With the same weights each time."""
-    torch.default_generator.manual_seed(0)
-    module = module_class.build(*SHAPE, graph=built_on).eval()
+    with all_seeded(0):
+        module = module_class.build(*SHAPE, graph=built_on).eval()
     torch.default_generator.manual_seed(1)
     return scramble(module)
 

@@ -58,6 +58,8 @@ class Stacking:
             notes.append("It sends messages against the edges, so it is given them reversed.")
         if self.edge_habits.adds_self_loops:
             notes.append("It always adds self-loops, so it is given none.")
+        if self.mixes_graphs:
+            notes.append("It is not local, so it is given the graphs of a batch one at a time.")
         return notes
 
 

@@ -1,26 +1,24 @@
 """A user's own class as a block's layer. It keeps its own parameters and its own initialisation."""
 
-import random
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor, nn
 
+from harness.adapters.behaviour import all_seeded
+from harness.adapters.memory import refuse_too_large
 from harness.adapters.modules import ModuleClass
-from harness.adapters.probe_graph import path_graph
 from harness.adapters.stacking import refuse_untrainable, stacking, wrong_size
+from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.training.architecture import BlockPlan, Shape
+from harness.training.architecture import BlockPlan
 from harness.training.batches import Subgraph
 from harness.training.masks import Masks
 from harness.training.settings import Settings
 from impls.contract import Graph
 
-ALWAYS_FITS = 500  # nodes
+NEVER_NEGATIVE = ("ReLU", "sigmoid")
 
 
 class ModuleLayer(nn.Module):
@@ -41,80 +39,58 @@ class ModuleLayer(nn.Module):
                 f"{inputs} and gives {width}; set linear_before = 1 and linear_after = 1"
                 + ("" if self.stacking.has_heads else ", and hidden_heads = 1")
             )
+        self.graphs: np.ndarray | None = None  # each node's, if they must be given one at a time
         rates = settings.negative_slope, settings.attention_dropout
-        with _seeded(seed, plan.depth):
+        with all_seeded(int(np.random.default_rng([seed, plan.depth]).integers(2**32))):
             self.parts = nn.ModuleList(
                 module_class.build(inputs, self.heads_in_each, features, *rates)
                 for _ in range(copies)
             )
 
+    def prepare_for(self, dataset: Dataset, gives_logits: bool) -> None:
+        """Refuses data on which the class would be wrong without an error."""
+        name, activation = self.module_class.built_as, self.stacking.activation
+        if dataset.graphs is not None and self.stacking.keeps_first_graph:
+            raise InputError(
+                f"{name} keeps the first graph that it is given, but {dataset.name} has several; "
+                "turn off its cache, as with cached=False"
+            )
+        if dataset.is_multi_label and gives_logits and activation in NEVER_NEGATIVE:
+            raise InputError(
+                f"{name} always ends in {activation}, so it could give no label a negative logit; "
+                "turn that off, or set linear_after = 1"
+            )
+        if self.stacking.mixes_graphs:
+            self.graphs = dataset.graphs
+
     def forward(self, x: Tensor, subgraph: Subgraph, masks: Masks) -> Tensor:
-        graph = subgraph.graph
-        graph.prepared(self._refuse_too_large)
-        edges = graph.prepared(self.stacking.edge_habits)
-        out = torch.cat([self.module_class.call(part, x, edges) for part in self.parts], dim=1)
+        if self.graphs is None:
+            out = self._call(x, subgraph.graph)
+        else:
+            graphs = list(_apart(subgraph.graph, self.graphs[subgraph.nodes]))
+            rows = x.split([graph.num_nodes for graph in graphs])
+            out = torch.cat([self._call(*each) for each in zip(rows, graphs, strict=True)])
         _, heads, features = self.shape
         if out.shape[1] != heads * features:
             given, wanted = out.shape[1] // len(self.parts), self.heads_in_each * features
             raise wrong_size(self.module_class, f"gives {given} columns, not {wanted}")
         return out.to(masks.dtype).view(-1, heads, features)
 
+    def _call(self, x: Tensor, graph: Graph) -> Tensor:
+        graph.prepared(self._refuse_too_large)
+        edges = graph.prepared(self.stacking.edge_habits)
+        return torch.cat([self.module_class.call(part, x, edges) for part in self.parts], dim=1)
+
     def _refuse_too_large(self, graph: Graph) -> None:
         shape = self.shape._replace(heads=self.heads_in_each)
         refuse_too_large(self.module_class, shape, len(self.parts), graph)
 
 
-def refuse_too_large(module_class: ModuleClass, shape: Shape, copies: int, graph: Graph) -> None:
-    """Before any N x N tensor is made. The backward pass doubles what the forward one keeps."""
-    if graph.num_nodes <= ALWAYS_FITS:
-        return
-    per_pair = 2 * copies * _bytes_kept_per_pair(module_class, shape)
-    needed = (per_pair + 5 * module_class.is_dense) * graph.num_nodes**2
-    if needed > (free := _free_memory(graph.edge_index.device)):
-        raise InputError(
-            f"{module_class.name} works on all pairs of nodes, and needs about "
-            f"{needed / 2**30:,.0f} GiB for {graph.num_nodes:,} nodes; {free / 2**30:,.0f} GiB "
-            "are free. Use a smaller graph or fewer heads"
-        )
-
-
-@contextmanager
-def _seeded(seed: int, depth: int) -> Iterator[None]:
-    """Whichever generator a constructor draws from, it shifts no other draw."""
-    number = int(np.random.default_rng([seed, depth]).integers(2**32))
-    numpys, pythons = np.random.get_state(), random.getstate()
-    try:
-        with torch.random.fork_rng([]):
-            for reseed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
-                reseed(number)
-            yield
-    finally:
-        np.random.set_state(numpys)
-        random.setstate(pythons)
-
-
-@cache
-def _bytes_kept_per_pair(module_class: ModuleClass, shape: Shape) -> float:
-    """The N² term of what a forward pass keeps, from the second difference over three paths."""
-
-    def kept(nodes: int) -> int:
-        module = module_class.build(*shape, dropout=0.5)  # a new one, in case it caches its graph
-        storages: dict[int, int] = {}
-
-        def note(tensor: Tensor) -> Tensor:
-            if tensor.layout == torch.strided:
-                storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-            return tensor
-
-        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-            module_class.call(module, torch.ones(nodes, shape.inputs), path_graph(nodes).index)
-        return sum(storages.values())
-
-    with _seeded(0, 0), torch.enable_grad():
-        return max(0, kept(48) - 2 * kept(32) + kept(16)) / (2 * 16**2)
-
-
-def _free_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    return psutil.virtual_memory().available
+def _apart(batch: Graph, graph_of_node: np.ndarray) -> Iterator[Graph]:
+    """A batch has its nodes sorted by graph, and its edges by target."""
+    sizes = np.unique(graph_of_node, return_counts=True)[1]
+    first_nodes = sizes.cumsum() - sizes
+    first_edges = np.searchsorted(batch.edge_index[1].cpu().numpy(), first_nodes)
+    edges = batch.edge_index.tensor_split(first_edges[1:].tolist(), dim=1)
+    for edge_index, first, size in zip(edges, first_nodes.tolist(), sizes.tolist(), strict=True):
+        yield Graph(edge_index - first, size)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from harness.adapters.implementation import Implementation
+from harness.adapters.memory import refuse_too_large
 from harness.adapters.modules import ModuleClass
 from harness.adapters.stacking import stacking
 from harness.agreement.blame import LayerError
@@ -21,7 +22,6 @@ from harness.agreement.matching import Behaviour
 from harness.agreement.probes import AXES
 from harness.errors import InputError
 from harness.training.architecture import Shape
-from harness.training.module_layer import refuse_too_large
 from impls.contract import Graph, Params
 
 TRIED_SIZES = [Shape(9, 8, 8), Shape(64, 1, 7), Shape(8, 1, 8), Shape(16, 2, 8)]
