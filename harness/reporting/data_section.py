@@ -61,9 +61,10 @@ def table(data: Facts) -> Rows:
     }
     splits = {"Train / validation / test": data["split_sizes"]}
     if metrics.has_several_graphs(data):
+        when = ", on the first seed" if metrics.splits_vary(data) else ""
         splits = {
-            "Train / validation / test graphs": data["graphs"],
-            "Train / validation / test nodes": data["split_sizes"],
+            f"Train / validation / test graphs{when}": data["graphs"],
+            f"Train / validation / test nodes{when}": data["split_sizes"],
         }
     rows: Rows = [[name(data), ""]]
     rows += [[what, f"{count:,}"] for what, count in counts.items()]

@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from harness.console import plural
-from harness.reporting import agreement, data_section, metrics, timing, trials
+from harness.reporting import agreement, metrics, timing, trials
 from harness.reporting import markdown as md
 from harness.reporting.samples import distinct, samples
 from harness.study.enums import Stage, Status
 from harness.study.records import Scores
 from harness.study.store import Results
+from harness.timing.plan import WHOLE_EPOCH
 
 RUN_COLUMNS = (
     "dataset split recipe changes impl seed status test_accuracy epochs train_seconds detail "
@@ -29,10 +30,6 @@ class Page:
     plots: dict[str, bytes] = field(default_factory=dict)
     about_data: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)  # any others, by name
-
-
-def data_name(results: Results) -> str:
-    return data_section.name(results.study.data)
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
@@ -115,7 +112,7 @@ def not_run(results: Results) -> list[str]:
         for title, session in sessions.items():
             under = f" under {title}" if len(sessions) > 1 else ""
             for m in session:
-                what = "Timing" if m.measure == "epoch" else "Stock timing"
+                what = "Timing" if m.measure in ("epoch", WHOLE_EPOCH) else "Stock timing"
                 if m.not_run and not m.failed:
                     found.append(f"{what} of {m.impl}{under}: {m.not_run}.")
         done = {

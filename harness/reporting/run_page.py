@@ -26,7 +26,7 @@ from harness.reporting.samples import Sample, by_metric, distinct, samples
 from harness.study.enums import Role
 from harness.study.records import Study
 from harness.study.store import Results
-from harness.timing.plan import MAX_EDGES
+from harness.timing.plan import Measurement
 from harness.training.recipe import Recipe, spell
 
 BATCHING_KEYS = ("graphs_per_batch", "shuffle")  # one graph is always one batch
@@ -96,13 +96,8 @@ def page(results: Results) -> Page:
         "published": accuracy.published_table(published) if any(s.runs for s in published) else [],
         "agreement": agreement.table(checked, unchecked) if checked or unchecked else [],
         "remarks": agreement.remarks(checked, recipe_of),
-        "timing": {
-            title: (timing.epoch_table(s), timing.stock_table(s)) for title, s in sessions.items()
-        },
+        "timing": {title: _timing_parts(study, session) for title, session in sessions.items()},
         "hardware": hardware,
-        "timed_edges": MAX_EDGES
-        if max(study.data["edges"], study.data["nodes"]) > MAX_EDGES
-        else 0,
         "recipes": _recipe_table(study, recipes),
     }
     if sessions:
@@ -112,6 +107,15 @@ def page(results: Results) -> Page:
     if changes := common_changes(study):
         title += f", with {md.listing(changes)}"
     return Page(title, answers, parts, images, about)
+
+
+def _timing_parts(study: Study, session: list[Measurement]) -> dict[str, object]:
+    return {
+        "whole_epochs": timing.whole_epoch_table(session),
+        "scope": timing.scope(session, study.data),
+        "epochs": timing.epoch_table(session),
+        "stock": timing.stock_table(session),
+    }
 
 
 def _recipe_table(study: Study, recipes: dict[str, Recipe]) -> Rows:
