@@ -19,6 +19,9 @@ def run(**options: Any) -> StudyResult:
     study = gat_bench.run(dataset=data, impl=["fused", MyLayer], set={"max_epochs": 50})
     study.runs  # a DataFrame with the columns of runs.csv
     study.report  # the Path of its README.md
+
+    `dataset` is a name, a path, a PyG `Data`, or a list of `Data`, which is one data set of several
+    graphs.
     """
     from harness.frontend.python import study_from_keywords
     from harness.run import RunOptions
@@ -31,6 +34,8 @@ def table(**options: Any) -> StudyResult:
 
     study = gat_bench.table(dataset=["cora", data], method=["gat", MyLayer], trials=20, seeds=5)
     study.runs  # as for `run`, with a column `method`
+
+    Each item of `dataset` is a data set, so one of several graphs is a list within the list.
     """
     from harness.frontend.python import study_from_keywords
     from harness.table import TableOptions

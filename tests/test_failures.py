@@ -108,9 +108,9 @@ MISHAPS = """\
 import os, pathlib, time
 if not torch.is_grad_enabled():
     pathlib.Path("estimated").touch()
-elif pathlib.Path("estimated").exists() and not hasattr(graph, "seen"):
+elif not hasattr(graph, "seen"):
     graph.seen = True
-    for mishap in sorted(pathlib.Path().glob("*.mishap"))[:1]:
+    for mishap in sorted(pathlib.Path().glob("*.mishap"))[: os.path.exists("estimated")]:
         code = mishap.read_text()
         mishap.unlink()
         exec(code)"""
@@ -206,7 +206,8 @@ def test_a_cluster_that_loses_a_worker_repeats_only_its_unfinished_job(shell, da
     assert process.returncode == 0, output
     assert shell.results("s") == unbroken
     started = (shell.folder / "started").read_text().split()
-    assert len(started) <= SEEDS + 2  # the one that it ran, and one that it had not yet handed in
+    # The estimate, the run that it was on, and one that it had not yet handed in.
+    assert len(started) <= SEEDS + 3
     assert set(started) == {"None"}  # the nanny's setting, which slows training, is not passed on
 
 

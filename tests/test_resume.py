@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import EXAMPLE_GRAPH, settings, toy
+from several import narrow_ppi, toy_graphs
 
 from harness.adapters.loading import load_layer
 from harness.study import checkpoints, jobs
@@ -78,6 +79,13 @@ def test_a_run_resumed_after_any_epoch_ends_the_same(tricks):
         resumed = trainer()
         assert resumed.fit(restore(resumed, read(state))) == history
         assert_same_weights(resumed, whole)
+
+
+def test_shuffled_batches_go_on_in_the_same_order():
+    fused, states = load_layer("fused"), []
+    data, recipe = toy_graphs(), narrow_ppi("pyg-example", max_epochs=4, hidden_dropout=0.3)
+    whole = fit(fused, data, recipe, 0, after_epoch=lambda f: states.append(written(f.snapshot())))
+    assert fit(fused, data, recipe, 0, saved=read(states[1])).history == whole.history
 
 
 def test_a_class_gets_back_its_generators_counters_and_buffers(tmp_path):

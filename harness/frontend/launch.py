@@ -1,12 +1,14 @@
 """From a study's spec to its report: claim its name, run it, and publish what is stored."""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.console import say
 from harness.frontend import naming
 from harness.study.paths import shown
+from harness.study.processes import shared_imports, warm_up
 from harness.study.runner import run_study
 from harness.study.spec import StudySpec
 from harness.study.store import Results, Store
@@ -23,6 +25,8 @@ def launch(spec: StudySpec) -> Launched:
         store = Store(naming.claim(identity).name)
         taken = f", as {identity.name} is another's name" if store.name != identity.name else ""
         say(f"Study {store.name}{taken}.")
+        warm_up(shared_imports(spec.impls, spec.resources.device))
+        import_module("harness.reporting.writer")  # while nothing can run but the workers' imports
         with store.locked(say):
             if naming.claim(identity).name != store.name:
                 continue  # the command that held the lock has taken the name

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from enum import Enum
+from itertools import count
 from typing import Any, NamedTuple
 
 from harness.adapters.specs import is_users, object_name
@@ -16,6 +17,9 @@ class _InMemory(NamedTuple):
     """A value that no command line can name."""
 
     variable: str
+
+
+_DATA = _InMemory("data")
 
 
 def how_to_repeat(options: Options) -> str:
@@ -43,9 +47,9 @@ def _repeated(options: Options) -> Iterator[tuple[str, Any]]:
         value, marks = getattr(options, name), field.metadata
         if Spelled.never in marks:
             continue
-        if isinstance(value, list):
-            if value != field.default:
-                yield name, [_spelled(each, marks) for each in value]
+        if isinstance(field.default, list):  # else a list is one value: several graphs
+            if value:
+                yield name, _numbered([_spelled(each, marks) for each in value])
         elif (spelled := _spelled(value, marks)) != field.default or Spelled.always in marks:
             yield name, spelled
 
@@ -54,13 +58,21 @@ def _spelled(value: Any, marks: list[Any]) -> Any:
     if isinstance(value, Enum):
         return value.value
     if value is not None and Spelled.as_name_or_path in marks:
-        return portable(value) if isinstance(value, str) else _InMemory("data")
+        return portable(value) if isinstance(value, str) else _DATA
     if value is not None and Spelled.as_layer in marks:
         if not is_users(value):  # a table's method may be a recipe's file
             return portable(value)
         name = object_name(value)
         return _InMemory(name) if name else relative_spec(value)
     return value
+
+
+def _numbered(values: list[Any]) -> list[Any]:
+    """Several data sets in memory need a variable each."""
+    if values.count(_DATA) < 2:
+        return values
+    numbers = count(1)
+    return [_InMemory(f"data{next(numbers)}") if value == _DATA else value for value in values]
 
 
 def _each(value: Any) -> list[Any]:

@@ -67,7 +67,7 @@ Layers = Annotated[list[str], repeatable(layer_spec), Spelled.as_layer]
 RecipeSource = Annotated[str, BeforeValidator(path_as_text), Spelled.as_name_or_path]
 RecipeSources = Annotated[list[str], repeatable(path_as_text), Spelled.as_name_or_path]
 DataSource = Annotated[
-    Any,  # in Python, a PyG Data too
+    Any,  # in Python, a PyG Data too, or several as one data set
     BeforeValidator(path_as_text),
     Spelled.as_name_or_path,
     Option(parser=str, metavar="NAME|PATH", help="A built-in data set's name, or your own graph."),

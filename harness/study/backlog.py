@@ -3,23 +3,17 @@
 from dataclasses import dataclass
 
 from harness.adapters.specs import is_users
-from harness.console import duration, plural, say
+from harness.console import say
 from harness.study import jobs
 from harness.study.checkpoints import Checkpoints
 from harness.study.enums import Stage
 from harness.study.jobs import Call
 from harness.study.planning import Planner
-from harness.study.pool import Pool
 from harness.study.recording import Job
-from harness.study.records import Agreement, Arm, Candidate, Record, Run, Trial
+from harness.study.records import Agreement, Arm, Record, Run, Trial
 from harness.study.store import Results
 
 SEEDS_IN_A_ROW = 10  # of one owner's layers, since a change of owner costs a new process
-TYPICAL_EPOCHS = 700
-SHORTCUTS = (
-    "To be faster, it can opt in to the shortcuts sparse_features and target_rows: "
-    "see docs/checking.md."
-)
 
 
 @dataclass
@@ -31,9 +25,9 @@ class Backlog:
     def trials(self) -> list[Job]:
         study = self.stored.study
         wanted = {
-            (candidate.key, seed): self._trial(arm, candidate, seed)
+            (candidate.key, seed): self._trial(arm, number, seed)
             for arm in study.arms
-            for candidate in arm.candidates
+            for number, candidate in enumerate(arm.candidates)
             for seed in study.trial_seeds
         }
         missing = [job for at, job in wanted.items() if not _finished(self.stored.trials.get(at))]
@@ -55,7 +49,7 @@ class Backlog:
             if not _finished(self.stored.agreements.get(key))
         ]
 
-    def runs(self, pool: Pool) -> list[Job]:
+    def runs(self) -> list[Job]:
         arms = {arm.key: arm for arm in self._arms(Stage.accuracy) if arm.key}
         runs = self.stored.runs
         # Seed by seed, so that the estimate of the time left is steady and a stopped study is even.
@@ -68,9 +62,6 @@ class Backlog:
             reused, stale = len(wanted) - len(missing), sum(key not in arms for key, _ in runs)
             others = f" {stale} other stored runs are kept, but not used." if stale else ""
             say(f"Reused {reused} stored runs; {len(missing)} to train.{others}")
-        for arm in arms.values():
-            if count := sum(other is arm for other, _ in missing):
-                self._warn_if_slow(pool, arm, count)
         return [self._run(arm, seed) for arm, seed in missing]
 
     def timings(self) -> list[str]:
@@ -96,43 +87,23 @@ class Backlog:
         arguments = arm.recipe.settings, seed, arm.in_lockstep, title, checkpoint
         call = Call(jobs.train, self._impl(arm), arguments, arm.dataset)
         fields = {"impl": arm.impl, "recipe": arm.recipe, "seed": seed}
-        return Job(call, Run, arm.key, fields, title, checkpoint)
+        return Job(call, Run, arm.key, fields, self._title(arm), checkpoint)
 
-    def _trial(self, arm: Arm, candidate: Candidate, seed: int) -> Job:
-        title = f"{self._title(arm)}, trial {arm.candidates.index(candidate)}, seed {seed}"
+    def _trial(self, arm: Arm, number: int, seed: int) -> Job:
+        candidate, title = (
+            arm.candidates[number],
+            f"{self._title(arm)}, trial {number}, seed {seed}",
+        )
         checkpoint = self.checkpoints.of(candidate.key, seed)
         arguments = candidate.recipe.settings, seed, title, checkpoint
         call = Call(jobs.fit, self._impl(arm), arguments, arm.dataset)
         fields = {"impl": arm.impl, "recipe": candidate.recipe, "seed": seed}
-        return Job(call, Trial, candidate.key, fields, title, checkpoint)
+        return Job(call, Trial, candidate.key, fields, self._title(arm), checkpoint)
 
     def _title(self, arm: Arm) -> str:
         study = self.stored.study
         where = f" on {study.datasets[arm.dataset]['name']}" if study.more_data else ""
         return (arm.method or f"{arm.impl}, {arm.recipe.label}") + where
-
-    def _warn_if_slow(self, pool: Pool, arm: Arm, runs: int) -> None:
-        impl, settings = self._impl(arm), arm.recipe.settings
-        inspection = self.planner.inspections[impl].value
-        if {"sparse_features", "target_rows"} & inspection.supports:
-            return
-        if (
-            seconds := Call(jobs.pace, impl, (settings,), arm.dataset)
-            .submit_to(pool)
-            .result()
-            .value
-        ):
-            epochs = settings.max_epochs
-            if settings.stop_on != "never":
-                epochs = min(epochs, TYPICAL_EPOCHS)
-            study = self.stored.study
-            where = f" on {study.datasets[arm.dataset]['name']}" if study.more_data else ""
-            is_class = inspection.mapping is not None
-            say(
-                f"{arm.impl} takes {seconds:.2g} s an epoch{where}: an estimated "
-                f"{duration(seconds * epochs * runs)} of one core for {plural(runs, 'run')}."
-                + ("" if is_class else f" {SHORTCUTS}")
-            )
 
 
 def _finished(record: Record | None) -> bool:

@@ -11,7 +11,8 @@ from harness.study.paths import shown
 from harness.study.records import Agreement, Arm, Candidate, Record, Run, Study, Timing, Trial
 from harness.study.spec import ArmSpec, StudySpec
 from harness.study.worker import Outcome
-from harness.timing.plan import BASELINE, MEASURES, Case, Plan
+from harness.timing.plan import Plan
+from harness.timing.sizes import cases_of_run
 from harness.training.evaluate import majority
 from harness.training.recipe import Recipe, load_recipe
 
@@ -135,7 +136,7 @@ class Planner:
             scoring = settings.operator.computed_as, settings.share_weights
             if group.timed and impls and scoring not in seen:
                 seen.add(scoring)
-                cases = [Case(BASELINE, "epoch"), *(Case(i, m) for i in impls for m in MEASURES)]
+                cases = cases_of_run(impls, self.spec.datasets[0], settings)
                 device = self.spec.resources.device
                 plans[group.recipe.label] = Plan(cases=cases, settings=settings, device=device)
         return plans

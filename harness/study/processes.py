@@ -67,9 +67,10 @@ def shared_imports(specs: Sequence[str], device: str) -> list[str]:
         # No process that is forked after CUDA has started can use it, and PyG imports optional
         # libraries that start it.
         return ["torch"]
+    modules = ["torch", "numba", "harness.study.jobs", "harness.training.fit"]
     if {"pyg", "handwritten"} & set(specs):
-        return ["torch", "numba", "torch_geometric.nn"]
-    return ["torch", "numba"]
+        modules.append("torch_geometric.nn")
+    return modules
 
 
 def warm_up(modules: Sequence[str] = ("torch",)) -> None:

@@ -24,7 +24,7 @@ class Job(NamedTuple):
     kind: type[Record]
     key: str
     fields: dict[str, Any]  # of the record, as far as they are known beforehand
-    title: str = ""  # of a run or a trial, in what the command prints
+    arm: str = ""  # of a run or a trial: what the command calls its arm
     checkpoint: Checkpoint | None = None
 
 
@@ -76,7 +76,8 @@ def _settle_checkpoint(job: Job, record: Record) -> None:
     if record.status in (Status.ok, Status.diverged):
         job.checkpoint.remove()
     else:
-        say(f"{job.title}: stopped ({record.status}); the same command resumes it.")
+        title = f"{job.arm}, seed {job.fields['seed']}"
+        say(f"{title}: stopped ({record.status}); the same command resumes it.")
 
 
 def _stored_status(kind: type[Record], outcome: Outcome) -> Status:

@@ -8,6 +8,7 @@ from harness.console import progress, say
 from harness.errors import InputError
 from harness.study.backlog import Backlog
 from harness.study.checkpoints import Checkpoints
+from harness.study.cost import Cost
 from harness.study.enums import Stage
 from harness.study.fastest import Fastest
 from harness.study.inspection import inspect_layers, own_gpu, refuse_untrainable
@@ -23,7 +24,6 @@ from harness.study.sizing import most_workers, worker_count
 from harness.study.sources import Sources
 from harness.study.spec import StudySpec
 from harness.study.store import Store
-from harness.timing.plan import MAX_EDGES
 
 
 def run_study(spec: StudySpec, store: Store) -> None:
@@ -38,7 +38,8 @@ def run_study(spec: StudySpec, store: Store) -> None:
         datasets=spec.datasets,
     )
     checkpoints = Checkpoints(store)
-    with Pool(resources.jobs or worker_count(spec), shared) as pool:
+    workers = resources.jobs or worker_count(spec)
+    with Pool(workers, shared) as pool:
         gpu = own_gpu(resources, pool)
         if gpu is None and Stage.timing in spec.stages:
             say("Timing is left out: it runs on this machine, which lacks the GPU.")
@@ -53,6 +54,7 @@ def run_study(spec: StudySpec, store: Store) -> None:
             fastest = Fastest(executor, store.folder, spec.datasets)
             planner = Planner(spec, inspections, keys, fastest)
             recorder = Recorder(store, keys)
+            cost = Cost(planner, executor, None if resources.scheduler else workers)
 
             def plan() -> Backlog:
                 study = planner.study(stored.trials)
@@ -61,10 +63,13 @@ def run_study(spec: StudySpec, store: Store) -> None:
 
             backlog = plan()
             if trials := backlog.trials():
+                cost.announce(trials)
                 recorder.run(trials, executor)
                 stored = store.load(stored.study)
                 backlog = plan()  # with each arm's best candidate
-            recorder.run([*backlog.agreements(), *backlog.runs(pool)], executor)
+            runs = backlog.runs()
+            cost.announce(runs)
+            recorder.run([*backlog.agreements(), *runs], executor)
     if Stage.accuracy in spec.stages:
         checkpoints.remove_stale(backlog.stored.study)
     _time(backlog.timings(), planner, recorder)  # only now, when every other worker has gone
@@ -93,10 +98,9 @@ def _time(keys: list[str], planner: Planner, recorder: Recorder) -> None:
         return
     say("Timing, with nothing else running.")
     spec = planner.spec
-    dataset = spec.datasets[0].within(MAX_EDGES, MAX_EDGES)
     for key in progress(keys, len(keys), Timing.activity):
         plan = planner.plans[key]
-        shared = Shared(dataset, plan.device, spec.resources.timeout)
+        shared = Shared(spec.datasets[0], plan.device, spec.resources.timeout)
         outcome = measure(plan, shared, most_workers(spec))
         for found in outcome.value or []:
             found.impl = planner.labels.get(found.impl, found.impl)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.study.enums import Role, Stage
+from harness.training.settings import metric_in_force
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
@@ -71,6 +72,10 @@ class StudySpec:
     margin: float = 1.0
     directed: bool = False  # edges kept the direction that they were given
     resources: Resources = Resources()
+
+    def __post_init__(self) -> None:
+        for arm in self.arms:  # refuses a metric that the data cannot have, before any run does
+            metric_in_force(arm.recipe.settings.metric, self.datasets[arm.dataset].suitable_metric)
 
     @property
     def impls(self) -> list[str]:

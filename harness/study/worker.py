@@ -109,6 +109,7 @@ def kill_group(worker: int) -> None:
 def _set_up_process(connection: Connection, log: str) -> None:
     global _last_words, _parent
     _parent = connection
+    gc.freeze()  # or the first collection walks, and so copies, all that the fork server imported
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if sys.platform != "win32":
         os.setsid()  # so it leads a process group

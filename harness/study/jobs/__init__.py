@@ -2,9 +2,10 @@
 
 from harness.study.jobs.checking import agree, check_invariants, conventions
 from harness.study.jobs.inspecting import Inspection, check_device, inspect, rehearse
+from harness.study.jobs.pacing import pace, race
 from harness.study.jobs.shared import Call, Shared, owner
 from harness.study.jobs.timing import peak_memory, time_cases
-from harness.study.jobs.training import attention, compile_for_agreement, fit, pace, race, train
+from harness.study.jobs.training import attention, compile_for_agreement, fit, train
 
 __all__ = [
     "Call",

@@ -1,8 +1,6 @@
 """Jobs that train a layer."""
 
 import math
-import time
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -24,11 +22,8 @@ from harness.training.settings import Settings
 if TYPE_CHECKING:
     from harness.training.fit import Fitted
 
-PACE_SECONDS = 1  # after which two epochs are enough
-RACE_EPOCHS = 6
-RACE_NODES, RACE_EDGES = 4000, 40_000  # enough for a dense layer's N x N to tell
 CURVE_POINTS = 40
-CURVE_POINTS_OF_GRAPHS = 200  # runs on several graphs are few, long, and slow to level off
+LONG_CURVE_POINTS = 200  # runs on several graphs are few, long, and slow to level off
 
 
 def train(
@@ -49,29 +44,6 @@ def fit(
 ) -> Fit:
     """For a search: nothing here reads a test label."""
     return _summary(_fit(shared, spec, settings, seed, title, checkpoint))
-
-
-def pace(shared: Shared, spec: str, settings: Settings, epochs: int = 1) -> float:
-    """Seconds for the quickest of so many epochs. The first has one-off costs."""
-    from harness.training.fast import fast_trainer
-
-    impl = shared.layer(spec)
-    _compile_kernels(spec == "fused")
-    deadline(shared.timeout)
-    trainer = fast_trainer(impl, shared.data, settings, 0, device=shared.device)
-    seconds: list[float] = []
-    while len(seconds) < epochs and sum(seconds[1:]) < PACE_SECONDS:
-        start = time.perf_counter()
-        trainer.epoch()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
-
-
-def race(shared: Shared, spec: str, settings: Settings) -> float:
-    """A pace to rank layers by. Of several graphs, a slow layer's epoch could take minutes."""
-    if shared.data.graphs is not None:
-        shared = replace(shared, dataset=shared.data.within(RACE_NODES, RACE_EDGES))
-    return pace(shared, spec, settings, RACE_EPOCHS)
 
 
 def attention(
@@ -103,7 +75,7 @@ def _fit(
         from harness.agreement.classes.training import as_function
 
         impl = as_function(impl.module_class)
-    _compile_kernels(spec == "fused")
+    compile_kernels(spec == "fused")
     deadline(shared.timeout)
     monitor = Monitor(shared, title, checkpoint)
     saved = monitor.saved()
@@ -122,10 +94,8 @@ def _scores(shared: Shared, fitted: "Fitted", seed: int) -> Scores:
 
 def _summary(fitted: "Fitted") -> Fit:
     history = fitted.history
-    points = (
-        CURVE_POINTS if fitted.trainer.batches.dataset.graphs is None else CURVE_POINTS_OF_GRAPHS
-    )
-    stride = math.ceil(len(history.loss) / points)
+    is_one_graph = fitted.trainer.batches.dataset.graphs is None
+    stride = math.ceil(len(history.loss) / (CURVE_POINTS if is_one_graph else LONG_CURVE_POINTS))
     return Fit(
         metric=fitted.trainer.task.metric,
         val_score=fitted.val_score,
@@ -140,11 +110,11 @@ def _summary(fitted: "Fitted") -> Fit:
 
 
 def compile_for_agreement(shared: Shared) -> None:
-    _compile_kernels(False, "float64")
+    compile_kernels(False, "float64")
 
 
 @cache
-def _compile_kernels(fused: bool, dtype: str = "float32") -> None:
+def compile_kernels(fused: bool, dtype: str = "float32") -> None:
     """On a toy graph, so that compiling counts toward no run's time or time-out."""
     import torch
 
