@@ -19,8 +19,8 @@ from harness.agreement.models import model_of
 from harness.agreement.probes import Probe
 from harness.agreement.suites import (
     SMALL_ENOUGH_FOR_N_SQUARED,
-    dataset_probe,
-    shape_probe,
+    lockstep_data,
+    recipe_probes,
     short_recipe,
     suite_for,
     toy_dataset,
@@ -28,7 +28,6 @@ from harness.agreement.suites import (
 from harness.data.dataset import Dataset
 from harness.errors import HarnessError
 from harness.operators import GAT, OPERATORS, Operator
-from harness.training.architecture import Shape, graph_shapes
 from harness.training.settings import Settings
 
 RATES = (0.6, 0.25)
@@ -56,15 +55,10 @@ def climb(
     else:
         operators = [settings.operator]
     rng = np.random.default_rng(seed)
-    graph = dataset or toy_dataset(rng)
+    graph = lockstep_data(dataset, settings) if dataset else toy_dataset(rng)
     suite = [probe for each in operators for probe in suite_for(rng, impl, each, device, frame)]
     if dataset:
-        operator = settings.operator
-        shapes = graph_shapes(settings, dataset.features.shape[1], dataset.num_classes)
-        wide = [shape for shape in dict.fromkeys(shapes) if _width(shape) > lockstep.WIDE]
-        suite.append(dataset_probe(lockstep.manageable(dataset, operator, 0), operator))
-        suite += [shape_probe(rng, shape, operator) for shape in wide]
-        graph = lockstep.manageable(dataset, operator, max(map(_width, wide), default=0))
+        suite += recipe_probes(rng, dataset, settings)
 
     with seeded(seed, device):
         ladder = Ladder(impl, operators, rng, device, frame)
@@ -76,10 +70,6 @@ def climb(
         ladder.dropout(on_edges)
         ladder.lockstep(graph, settings, whole=dataset is None or graph is dataset)
         return ladder.conclude()
-
-
-def _width(shape: Shape) -> int:
-    return shape.heads * shape.features
 
 
 @contextmanager

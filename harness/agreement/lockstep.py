@@ -15,27 +15,14 @@ from harness.agreement.frame import BARE, Frame
 from harness.agreement.oracle import oracle
 from harness.console import plural
 from harness.data.dataset import Dataset
-from harness.operators import Operator
 from harness.training.fast import fast_trainer
 from harness.training.loop import Trainer
 from harness.training.plain import plain_trainer
-from harness.training.settings import Settings
+from harness.training.settings import Settings, metric_in_force
 
 TOLERANCE = 1e-9  # in validation loss
 STEADY = TOLERANCE / 100  # the most that rounding alone may move it, in an epoch that counts
 STEPS, STEPS_FOR_PLAIN_LAYERS = 50, 20  # rounded up to whole epochs
-MAX_NODES, MAX_EDGES, MAX_NODES_QUADRATIC = 4000, 40_000, 300  # the oracle is slow
-WIDE, MOST_SHRINKAGE = 256, 16  # in a layer's features; and of the data, under a wider layer
-
-
-@lru_cache(maxsize=4)
-def manageable(dataset: Dataset, operator: Operator, width: int) -> Dataset:
-    """The data, or a part of it. A node's cost grows as the square of the widest layer's width."""
-    shrinkage = min(max(1, (width / WIDE) ** 2), MOST_SHRINKAGE)
-    nodes, edges = int(MAX_NODES / shrinkage), int(MAX_EDGES / shrinkage)
-    return dataset.within(
-        min(nodes, MAX_NODES_QUADRATIC) if operator.is_quadratic else nodes, edges
-    )
 
 
 def planned_epochs(impl: Implementation, dataset: Dataset, settings: Settings) -> int:
@@ -63,6 +50,9 @@ def lockstep(
         with layers_work():
             return answer(impl.layer, *arguments)["output"]
 
+    if metric_in_force(settings.metric, dataset.suitable_metric) == "auc":
+        # Only losses are compared, and a part's validation nodes may all be of one class.
+        settings = settings.model_copy(update={"metric": "micro-f1"})
     epochs = planned_epochs(impl, dataset, settings)
     expected = _oracles_losses(dataset, settings.model_dump_json(), epochs, frame)
     with training():
