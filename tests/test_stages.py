@@ -1,5 +1,6 @@
 """Agreement, timing and the other commands, on several graphs with several labels a node."""
 
+import re
 from dataclasses import replace
 
 import made_up
@@ -11,10 +12,10 @@ from several import narrow_ppi, toy_graphs
 from harness.adapters.loading import load_layer
 from harness.agreement import lockstep
 from harness.agreement.ladder import climb
+from harness.agreement.suites import lockstep_data
 from harness.errors import InputError
 from harness.explain import _factors
 from harness.faults import FaultsOptions
-from harness.operators import GAT
 from harness.reporting import timing
 from harness.study.jobs import Shared
 from harness.study.measuring import measure
@@ -27,9 +28,17 @@ from harness.training.recipe import load_recipe
 
 
 def test_a_wide_model_is_checked_on_less_data_and_a_narrow_one_on_all_of_cora(cora):
-    assert lockstep.manageable(cora, GAT, lockstep.WIDE) is cora
-    part = lockstep.manageable(cora, GAT, 1024)
-    assert 100 < part.num_nodes <= 250
+    assert lockstep_data(cora, settings(hidden_features=32)) is cora
+    assert 100 < lockstep_data(cora, settings(hidden_features=128)).num_nodes <= 250
+
+
+def test_lockstep_needs_no_second_class_among_the_validation_nodes():
+    data = toy_graphs(labels=None)
+    data.labels[data.split(0).val] = 0
+    recipe = narrow_ppi(metric="auc", max_epochs=2)
+    epochs, difference = lockstep.lockstep(load_layer("fused"), data, recipe, "cpu")
+    assert epochs == 2
+    assert difference <= lockstep.TOLERANCE
 
 
 def test_lockstep_on_batches_of_graphs_passes_a_right_layer_and_fails_a_faulty_one():
@@ -48,11 +57,11 @@ def test_a_layer_that_is_wrong_only_at_the_recipes_width_fails():
     def layer(x, graph, params):
         return right.layer(x, graph, params) * (1.001 if params.weight.shape[2] == 150 else 1)
 
-    recipe = narrow_ppi(hidden_heads=2, hidden_features=150, max_epochs=2)
-    found = climb(replace(right, layer=layer), 0, toy_graphs(graphs=500), recipe)
+    recipe = narrow_ppi(hidden_heads=2, hidden_features=150, max_epochs=2, graphs_per_batch=200)
+    found = climb(replace(right, layer=layer), 0, toy_graphs(graphs=400), recipe)
     details = {rung.name: rung.detail for rung in found.failures}
     assert "2 heads of 150" in details["outputs"]
-    assert "from 10 graphs of toys" in details["lockstep"]
+    assert re.search(r"2 epochs of 2 batches on 2,9\d\d nodes from \d+ graphs", details["lockstep"])
 
 
 def test_whole_epochs_are_added_only_where_graphs_are_cut_and_fused_is_timed(monkeypatch):
@@ -88,7 +97,7 @@ def session(*cases):
 def test_the_answer_is_of_whole_epochs_and_a_part_is_never_passed_off_as_them():
     on_part = session((BASELINE, "epoch", 0.6), ("fused", "epoch", 0.2))
     assert "200 ms an epoch of a part of the data" in timing.answer({"paper": on_part})
-    assert "900 nodes and 9,000 edges, in 4 graphs" in timing.scope(on_part, made_up.FACTS)
+    assert "900 nodes and 9,000 edges, from 4 graphs" in timing.scope(on_part, made_up.FACTS)
     both = on_part + session((BASELINE, WHOLE_EPOCH, 32), ("fused", WHOLE_EPOCH, 4))
     answer = timing.answer({"paper": both})
     assert "4.00 s an epoch in the harness" in answer

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from harness.console import plural
 from harness.reporting import markdown as md
 from harness.reporting import statistics
 from harness.reporting.markdown import Rows
@@ -133,17 +132,17 @@ def _against_stock(found: dict[str, Measurement], heading: str) -> Rows:
 
 
 def scope(session: list[Measurement], data: dict[str, Any]) -> str:
-    """What it was timed on, if that is not all of the data with these facts."""
+    """What it was timed on, where that is not all of the data with these facts."""
+    cut = "The data is too large to time every layer on, so these figures are of a part:"
+    sentences = []
     if part := session[0].part:
-        size = f"{part.nodes:,} nodes and {part.edges:,} edges"
-        if part.graphs > 1:
-            size += f", in {plural(part.graphs, 'graph')} that may be cut short"
+        graphs = f", from {part.graphs} graphs" if part.graphs > 1 else ""
+        sentences.append(f"{cut} {part.nodes:,} nodes and {part.edges:,} edges{graphs}.")
     elif max(data["edges"], data["nodes"]) > MAX_EDGES:  # its record does not say
-        size = f"at most {MAX_EDGES:,} edges"
-    else:
-        return ""
-    words = f"The data is too large to time every layer on, so these figures are of a part: {size}."
-    return words + " A step is on its first batch." if data.get("graphs") else words
+        sentences.append(f"{cut} at most {MAX_EDGES:,} edges.")
+    if data.get("graphs"):
+        sentences.append("A stock step is on the first batch.")
+    return " ".join(sentences)
 
 
 def answer(
@@ -163,27 +162,36 @@ def answer(
     first += " of a part of the data" if epoch.part else ""
     first += f" in the harness on {on}" if on else " in the harness"
     first += f", under the recipe {title}." if len(sessions) > 1 else "."
-    sentences = [first]
-    measure = WHOLE_EPOCH if epoch.measure == WHOLE_EPOCH else "epoch"
-    if stock := timed(session, measure).get(BASELINE):
-        sentences.append(
+    sentences = [first, _lead_over_stock(session, epoch)]
+    if epoch is not best:
+        sentences.append("All else was timed on a part of the data.")
+    sentences.append(_like_for_like(session, best.impl))
+    if others:
+        sentences.append(_lead_over_next(best, others[0]))
+    return " ".join(filter(None, sentences))
+
+
+def stock_beside(session: list[Measurement], ours: Measurement) -> Measurement | None:
+    """Stock PyG's epoch on the same data."""
+    return timed(session, WHOLE_EPOCH if ours.measure == WHOLE_EPOCH else "epoch").get(BASELINE)
+
+
+def _lead_over_stock(session: list[Measurement], epoch: Measurement) -> str:
+    if stock := stock_beside(session, epoch):
+        return (
             f"That is {md.figures(ratio(stock, epoch).value)}× the speed of stock PyG, "
             "a ratio that counts the harness's shortcuts as well as the layer."
         )
-    elif reason := next((m.not_run for m in session if m.impl == BASELINE and m.not_run), ""):
-        sentences.append(f"There is no ratio to stock PyG: {reason}.")
-    if epoch is not best:
-        sentences.append("All else was timed on a part of the data.")
-    if like_for_like := _like_for_like(session, best.impl):
-        sentences.append(like_for_like)
-    if others:
-        runner_up, lead = others[0].impl, ratio(others[0], best)
-        if lead.low > 1:
-            slower = md.figures(lead.value)
-            sentences.append(f"In the harness the next, {runner_up}, takes {slower}× as long.")
-        else:
-            sentences.append(f"In the harness its lead over {runner_up} is within the noise.")
-    return " ".join(sentences)
+    reason = next((m.not_run for m in session if m.impl == BASELINE and m.not_run), "")
+    return f"There is no ratio to stock PyG: {reason}." if reason else ""
+
+
+def _lead_over_next(best: Measurement, runner_up: Measurement) -> str:
+    lead = ratio(runner_up, best)
+    if lead.low > 1:
+        slower = md.figures(lead.value)
+        return f"In the harness the next, {runner_up.impl}, takes {slower}× as long."
+    return f"In the harness its lead over {runner_up.impl} is within the noise."
 
 
 def _like_for_like(session: list[Measurement], impl: str) -> str:

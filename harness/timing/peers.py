@@ -19,16 +19,16 @@ def module_layer(
         conv = pyg.DenseGATConv(*sizes, bias=False).to(x.device)
         adjacency = x.new_zeros(len(x), len(x))
         adjacency[edge_index[1], edge_index[0]] = 1
-        return lambda: conv(x, adjacency, add_loop=False), [*conv.parameters()]
+        return lambda: conv(x, adjacency, add_loop=False), list(conv.parameters())
 
     library = drop_in if name == DROP_IN else pyg
     kind = library.GATv2Conv if graph.attention == "v2" else library.GATConv
     conv = kind(*sizes, add_self_loops=graph.fresh, bias=False).to(x.device)
     if graph.fresh:
         edges = _as_loaded(edge_index)
-        return lambda: conv(x, edges.clone()), [*conv.parameters()]
+        return lambda: conv(x, edges.clone()), list(conv.parameters())
     module = torch.compile(conv, dynamic=False) if name == COMPILED else conv
-    return lambda: module(x, edge_index), [*conv.parameters()]
+    return lambda: module(x, edge_index), list(conv.parameters())
 
 
 def _as_loaded(edge_index: Tensor) -> Tensor:

@@ -63,29 +63,28 @@ def _work(plan: Plan, case: Case, dataset: Dataset) -> Work:
         return lambda: len(fast_trainer(impl, dataset, settings, 0, device=device).fit().loss)
     if case.measure in ("epoch", WHOLE_EPOCH):
         return fast_trainer(impl, dataset, settings, 0, device=device).epoch
-    for shape in graph_shapes(settings, dataset.features.shape[1], dataset.num_classes):
-        _check_size(case.impl, dataset.num_nodes, shape, settings.attention)
     stock = plain_trainer(impl.stock(), _dense(dataset), settings, 0, device=device)
     stock.network.masks = TorchMasks(0, torch.float32, device)
-    if case.measure == "step":
-        return partial(stock.step, stock.batches.train[0])
-    return partial(stock.validate, stock.batches.val)
+    is_step = case.measure == "step"
+    batch = stock.batches.train[0] if is_step else stock.batches.val
+    for shape in graph_shapes(settings, dataset.features.shape[1], dataset.num_classes):
+        _check_size(case.impl, len(batch.x), shape, settings.attention)
+    return partial(stock.step if is_step else stock.validate, batch)
 
 
 _dense = lru_cache(maxsize=1)(Dataset.with_dense_features)
 
 
 def _check_size(spec: str, nodes: int, shape: Shape, attention: str) -> None:
-    if spec == DENSE_PEER or spec not in MODULES:
-        layer = load_layer("dense" if spec == DENSE_PEER else spec).layer
-        if count := getattr(layer, "stock_tensor_size", None):
-            per_feature = "v2" if spec == DENSE_PEER else attention  # its messages are N x N too
-            size = 4 * count(nodes, shape.heads, shape.features, per_feature)
-            if size > MAX_TENSOR_BYTES:
-                limit = f"the limit is {MAX_TENSOR_BYTES / 2**30:g}"
-                raise InputError(
-                    f"its N x N form needs {size / 2**30:,.1f} GiB per tensor; {limit}"
-                )
+    if spec == DENSE_PEER:
+        spec, attention = "dense", "v2"  # its messages are N x N too, as GATv2's scores are
+    if spec in MODULES:
+        return
+    count = getattr(load_layer(spec).layer, "stock_tensor_size", None)
+    size = 4 * count(nodes, shape.heads, shape.features, attention) if count else 0
+    if size > MAX_TENSOR_BYTES:
+        limit = f"the limit is {MAX_TENSOR_BYTES / 2**30:g}"
+        raise InputError(f"its N x N form needs {size / 2**30:,.1f} GiB per tensor; {limit}")
 
 
 def _layer_alone(plan: Plan, spec: str, dataset: Dataset) -> Work:
@@ -143,4 +142,4 @@ def _one_layer(
         return partial(own, x, whole, masks), [it for it in own.parameters() if it.requires_grad]
     layer = ContractLayer(impl.stock().layer, initial).to(x)
     graph, params = Graph(edge_index, len(x)), layer.params()
-    return lambda: layer.function(x, graph, params), [*layer.parameters()]
+    return lambda: layer.function(x, graph, params), list(layer.parameters())

@@ -11,7 +11,7 @@ from harness.reporting.markdown import Rows
 from harness.study.enums import Stage
 from harness.study.records import Provenance
 from harness.study.store import Results
-from harness.timing.plan import BASELINE, MEASURES, WHOLE_EPOCH, Measurement
+from harness.timing.plan import BASELINE, MEASURES, Measurement
 
 BASELINE_LIBRARIES = ("torch", "torch-geometric")
 SUSPECT = 2  # after a change, a slowdown by this factor does not pass, however noisy the rounds
@@ -125,7 +125,5 @@ def _timed(results: Results) -> dict[Name, Timed]:
                 label = f"{m.impl}, {MEASURES.get(m.measure, m.measure).lower()}"
                 label += f", {title}" if len(sessions) > 1 else ""
                 name = Name(m.impl, recipes.get(title, title), m.measure)
-                like = WHOLE_EPOCH if m.measure == WHOLE_EPOCH else "epoch"
-                stock = timing.timed(session, like).get(BASELINE)
-                found[name] = Timed(label, m, origin, model, stock)
+                found[name] = Timed(label, m, origin, model, timing.stock_beside(session, m))
     return found
