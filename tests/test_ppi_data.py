@@ -122,6 +122,7 @@ def test_own_data_in_the_layout_is_found_by_its_name(files, tmp_path):
     expected = load(folder, directed=True).fingerprint
     graph = json.loads((folder / "test_graph.json").read_text())
     once = [link for link in graph["links"] if link["source"] < link["target"]]
+    once[0] = {"source": "0", "target": 1.0}
     (folder / "test_graph.json").write_text(json.dumps({"directed": False, "edges": once}))
     assert load("mine", data_dir=folder.parent, directed=True).fingerprint == expected
     with pytest.raises(InputError, match=r"the data folder has no ppi\.zip .* cannot be reached"):
@@ -136,6 +137,7 @@ def test_own_data_in_the_layout_is_found_by_its_name(files, tmp_path):
         ("train_graph.json", '{"links": [{"sou', "train_graph.json cannot be read"),
         ("train_graph.json", '{"links": [[0, 1]]}', "each with a source and a target"),
         ("train_graph.json", '{"links": [{"source": "a", "target": 1}]}', "two row numbers"),
+        ("train_graph.json", '{"links": [{"source": NaN, "target": 1}]}', "ends at nan"),
         ("valid_graph.json", '{"links": [{"source": 0, "target": 8}]}', "valid part .* 0 to 7"),
         ("valid_graph.json", '{"links": [{"source": 0, "target": 7}]}', "node 7 of graph 4"),
     ],

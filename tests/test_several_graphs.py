@@ -116,7 +116,7 @@ def test_the_nodes_of_a_graph_may_lie_apart(read):
 def test_a_table_may_have_graph_ids(tmp_path):
     whole = union(graphs(multi_label=False))
     nodes = pd.DataFrame(whole["x"]).add_prefix("f").assign(label=whole["y"])
-    nodes.assign(graph_id=GRAPH_OF_NODE).to_csv(tmp_path / "nodes.csv", index_label="id")
+    nodes.assign(**{"Graph ID": GRAPH_OF_NODE}).to_csv(tmp_path / "nodes.csv", index_label="id")
     pd.DataFrame(whole["edge_index"].T, columns=["source", "target"]).to_csv(tmp_path / "edges.csv")
     assert load(tmp_path).fingerprint == load(graphs(multi_label=False)).fingerprint
 
@@ -185,7 +185,8 @@ def test_held_out_graphs_have_no_say_in_training(hold, seed, multi_label):
         train = data.split(0).train
         x = data.scaled_features(train, "auto")
         labels = data.labels[train] if multi_label or seed == 0 else None
-        edges = data.edges[:, np.isin(data.edges, train).any(0)]
+        places = np.flatnonzero(np.isin(data.edges_with_loops, train).any(0))
+        edges = np.vstack([places, data.edges_with_loops[:, places]])
         return sparse.issparse(x), x.tolist(), edges.tolist(), np.asarray(labels).tolist()
 
     plain, changed = graphs(multi_label), graphs(multi_label)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from harness.data.edges import canonical_edges
+from harness.data.facts import facts_of
 from harness.data.names import BY_FINGERPRINT
 from harness.data.parts import part_of_graph, part_of_graphs
 from harness.data.scaling import Features, Scaler
@@ -127,10 +128,14 @@ class Dataset:
         blind.num_classes, blind.fixed_splits = self.num_classes, (split,)
         blind.labels = np.full_like(self.labels, -1)
         blind.labels[train], blind.labels[val] = self.labels[train], self.labels[val]
-        blind.edges_with_loops = self.edges_with_loops  # computed once
-        same_graphs_train = self.graphs is None or len(self.fixed_splits) == 1
-        blind.scaler = self.scaler if same_graphs_train else self._scaler_for(seed)
         blind.suitable_metric = self.suitable_metric
+        blind.edges_with_loops, blind.scaler = self.edges_with_loops, self.scaler  # computed once
+        if self.graphs is not None:
+            # Dropout masks are keyed on an edge's place, which held-out edges must not shift.
+            held_out = ~self._in_training_graphs(seed)[self.edges_with_loops[1]]
+            blind.edges_with_loops = self.edges_with_loops.take(held_out.argsort(stable=True), 1)
+            if len(self.fixed_splits) != 1:
+                blind.scaler = Scaler(self.features, self._in_training_graphs(seed))
         return blind
 
     @cached_property
@@ -141,9 +146,8 @@ class Dataset:
     def fingerprint(self) -> str:
         """A digest of all that can affect a result. Names and ids cannot."""
         x, labels = self.features, self.labels
-        if (
-            self.class_names and not self.is_multi_label
-        ):  # the numbers of a user's classes follow from the rest
+        # The numbers of a user's classes follow from the rest.
+        if self.class_names and not self.is_multi_label:
             labels = _renumbered(labels, _classes_by_appearance(labels))
         stored = (x.indptr, x.indices) if sparse.issparse(x) else ()
         digest = hashlib.sha256(np.ascontiguousarray(x.data if stored else x, "<f4").data)
@@ -155,14 +159,13 @@ class Dataset:
 
     @cached_property
     def scaler(self) -> Scaler:
-        return self._scaler_for(0)
+        """Of several graphs, it is fitted to those that seed 0 trains on."""
+        return Scaler(self.features, None if self.graphs is None else self._in_training_graphs(0))
 
-    def _scaler_for(self, seed: int) -> Scaler:
-        """Fitted to the graphs that this seed trains on."""
-        if self.graphs is None:
-            return Scaler(self.features)
-        training = self.graphs[self.split(seed).train]
-        return Scaler(self.features, np.flatnonzero(np.isin(self.graphs, training)))
+    def _in_training_graphs(self, seed: int) -> np.ndarray:
+        """A mask of the nodes."""
+        assert self.graphs is not None
+        return np.isin(self.graphs, self.graphs[self.split(seed).train])
 
     def scaled_features(self, nodes: np.ndarray, normalize: bool | str) -> Features:
         """These nodes' features in float64, under the recipe key `normalize_features`."""
@@ -173,7 +176,7 @@ class Dataset:
         if self.num_nodes <= max_nodes and self.edges.shape[1] <= max_edges:
             return self
         if self.graphs is None:
-            classes = self.labelled - 1 if self.is_multi_label else self.labels
+            classes = np.where(self.labelled, 0, -1) if self.is_multi_label else self.labels
             nodes, edges = part_of_graph(self.edges, classes, max_nodes, max_edges)
             part = Dataset(self.name, self.features[nodes], edges, self.labels[nodes])
         else:
@@ -193,48 +196,7 @@ class Dataset:
         return replace(self, features=x.toarray() if sparse.issparse(x) else x)
 
     def facts(self) -> dict[str, Any]:
-        """What a report says about the data."""
-        in_degree = np.bincount(self.edges[1], minlength=self.num_nodes)
-        nonzero = np.asarray((self.features != 0).sum(axis=1))
-        split = self.split(0)
-        names = self.names_of_classes
-        in_all, in_train = self._class_counts(self.labelled), self._class_counts(split.train)
-        return {
-            "name": self.name,
-            "split": self.split_name,
-            "splits": len(self.fixed_splits),
-            "fingerprint": self.fingerprint,
-            "known_as": self.known_as,
-            "nodes": self.num_nodes,
-            "edges": self.edges.shape[1],
-            "features": self.features.shape[1],
-            "nonzero_features": int(nonzero.sum()),
-            "classes": self.num_classes,
-            "split_sizes": [len(part) for part in split],
-            "graphs": self._graph_counts(split),
-            "multi_label": self.is_multi_label,
-            "class_names": names,
-            "class_counts": in_all.tolist(),
-            "untrained_classes": [names[number] for number in np.flatnonzero(in_train == 0)],
-            "scaling": self.scaler.suitable,
-            "suitable_metric": self.suitable_metric,
-            "unused": self.unused,
-            "one_hot": self.one_hot,
-            "unlabelled": int((~self.labelled).sum()),
-            "featureless": int((nonzero == 0).sum()),
-            "isolated": int((in_degree == 0).sum()),
-            "cleaned": self.cleaned,
-        }
-
-    def _class_counts(self, nodes: np.ndarray) -> np.ndarray:
-        if self.is_multi_label:
-            return self.labels[nodes].sum(0)
-        return np.bincount(self.labels[nodes], minlength=self.num_classes)
-
-    def _graph_counts(self, split: Split) -> list[int] | None:
-        if self.graphs is None:
-            return None
-        return [len(np.unique(self.graphs[nodes])) for nodes in split]
+        return facts_of(self)
 
 
 def _classes_by_appearance(labels: np.ndarray) -> np.ndarray:

@@ -22,7 +22,10 @@ class ColumnScales(NamedTuple):
 
 
 class Scaler:
-    """Scales rows of one matrix. What it needs to know, it finds out once, from `fitted_to`."""
+    """Scales rows of one matrix. What it needs to know, it finds out once.
+
+    It looks only at the rows in the mask `fitted_to`, if there is one.
+    """
 
     def __init__(self, whole: Features, fitted_to: np.ndarray | None = None) -> None:
         self._whole, self._fitted_to = whole, fitted_to

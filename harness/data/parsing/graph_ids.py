@@ -1,6 +1,7 @@
 """Which graph each node lies in, where one file or object holds several."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,10 +13,17 @@ from harness.data.parsing.arrays import Arrays, strings
 from harness.data.parsing.labels import Place
 from harness.errors import InputError
 
-COLUMNS = ("graph_id", "graph_ids")  # in a table, a vaguer name may be a feature
+COLUMN = re.compile(r"graph[\W_]*ids?")  # in a table, a vaguer name may be a feature's
 KEYS = (
-    *COLUMNS,
-    *("batch", "graph", "graphs", "graph_idx", "graph_index", "graph_indicator", "node_graph_id"),
+    "graph_id",
+    "graph_ids",
+    "batch",
+    "graph",
+    "graphs",
+    "graph_idx",
+    "graph_index",
+    "graph_indicator",
+    "node_graph_id",
 )
 
 

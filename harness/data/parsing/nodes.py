@@ -101,8 +101,8 @@ class Nodes:
         return (kept.cumsum() - 1)[edges]
 
     def _graphs(self, edges: np.ndarray) -> np.ndarray:
-        for name in graph_ids.COLUMNS:
-            if name in self._texts:
+        for name in self._texts:
+            if graph_ids.COLUMN.fullmatch(name):
                 graphs = graph_ids.graphs_of_ids(np.array(self._texts.pop(name)), self._place)
                 graph_ids.refuse_edges_between(graphs, edges, self.path, name, self._ids)
                 return graphs.numbers

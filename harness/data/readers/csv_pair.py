@@ -62,7 +62,7 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
 def _text_columns(table: Table, columns: list[int]) -> list[int]:
     """The splits in words, the graph ids, and the columns whose first value is no number."""
     texts = {column for column in columns if holds_words(table.header[column])}
-    texts |= {column for column in columns if table.header[column] in graph_ids.COLUMNS}
+    texts |= {column for column in columns if graph_ids.COLUMN.fullmatch(table.header[column])}
     undecided = {column for column in columns if not names_a_split(table.header[column])} - texts
     for _, cells in table.rows(is_row=lambda _: False):
         filled = {column for column in undecided if cells[column].strip().lower() not in MISSING}

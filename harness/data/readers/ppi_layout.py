@@ -96,15 +96,15 @@ def _array(origin: Path, file: Traversable) -> np.ndarray:
 
 def _links(text: bytes) -> np.ndarray:
     """The edges of NetworkX's node-link JSON, whose ids must be the rows of the arrays."""
-    ends = array("q")
+    ends = array("d")  # some write 7.0 or "7"
 
     def collect(item: dict[str, Any]) -> dict[str, Any] | None:
         """Kept as dicts, PPI's links would take 300 MB."""
         if "source" not in item or "target" not in item:
             return item
         try:
-            ends.extend((item["source"], item["target"]))
-        except (TypeError, OverflowError):
+            ends.extend((float(item["source"]), float(item["target"])))
+        except (TypeError, ValueError, OverflowError):
             raise ValueError(f"the link {item!r:.80} must join two row numbers") from None
         return None
 
@@ -112,7 +112,11 @@ def _links(text: bytes) -> np.ndarray:
     links = graph.get("links", graph.get("edges")) if isinstance(graph, dict) else None
     if not isinstance(links, list) or 2 * len(links) != len(ends):
         raise ValueError("it needs a list of links, each with a source and a target")
-    edges = np.array(ends).reshape(-1, 2).T
+    with np.errstate(invalid="ignore"):
+        numbers = np.array(ends).astype(np.int64)
+    if (odd := numbers != ends).any():
+        raise ValueError(f"a link ends at {ends[odd.argmax()]}, which is no row number")
+    edges = numbers.reshape(-1, 2).T
     if graph.get("directed", True):
         return edges
     return np.hstack([edges, edges[::-1, edges[0] != edges[1]]])
