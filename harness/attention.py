@@ -49,7 +49,7 @@ class AttentionOptions(shared.StudyOptions):
         identity = self.identity([data], [recipe], name_parts, [self.recipe])
         folder = naming.claim(identity)
 
-        with Pool(1, jobs.Shared(dataset, timeout=TIMEOUT)) as pool:
+        with Pool(1, jobs.Shared(dataset, timeout=TIMEOUT, timeout_is_per_epoch=True)) as pool:
             outcome = pool.submit(jobs.attention, self.impl, recipe.settings, seed).result()
         if outcome.status is Status.refused:
             raise InputError(outcome.detail)
