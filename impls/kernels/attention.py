@@ -13,7 +13,7 @@ from numpy import ndarray
 from impls.kernels.heads import Packing, load_per_head, packing, store_per_head
 from impls.kernels.jit import inlined, kernel
 from impls.kernels.simd import NARROW, WIDE, at, exp, if_above, load, store, totals, zeros
-from impls.kernels.sparse import fetch_ahead, multiply_block
+from impls.kernels.sparse import fetch_ahead, multiply_block, multiply_row
 
 
 @inlined
@@ -140,36 +140,55 @@ def normalise_and_sum(
 
 
 @kernel
+def sum_gradients(
+    bounds: ndarray,
+    block: int,
+    starts: ndarray,
+    targets: ndarray,
+    slots: ndarray,
+    values: ndarray,
+    dropped: ndarray,
+    d_out: ndarray,
+    g: ndarray,
+    d_values: ndarray,
+) -> None:
+    """Back through the weighted sum, by source: g[e] = d_out[i] . values[j] is dropped's gradient.
+
+    Both gradients need the rows of d_out at a source's edges, which are so fetched only once.
+    """
+    packed = packing(*values.shape[1:])
+    for j in range(bounds[block], bounds[block + 1]):
+        edges = range(at(starts, j), at(starts, j + 1))
+        for e in edges:
+            fetch_ahead(d_out, targets, e)
+            fetch_ahead(dropped, slots, e)
+            fetch_ahead(g, slots, e)
+            dots(d_out, at(targets, e), values, j, g, at(slots, e), packed)
+        multiply_row(j, edges, targets, slots, dropped, d_out, d_values, packed)
+
+
+@kernel
 def edge_gradients(
     bounds: ndarray,
     block: int,
     starts: ndarray,
     sources: ndarray,
-    slots: ndarray,
-    values: ndarray,
     alpha: ndarray,
     dropped: ndarray,
-    d_out: ndarray,
     d_alpha: ndarray | None,  # if the attention itself was used
-    scratch: ndarray,  # shaped like d_raw, and may be it
+    g: ndarray,
+    scratch: ndarray,  # shaped like g. Either may be d_raw.
     d_raw: ndarray,
     gat: tuple | None,  # t, s, the slope and d_t: to go on back through GAT's LeakyReLU
 ) -> None:
-    """d_raw[e] = dropped g - alpha sum_i(dropped g), with g[e] = d_out[i] . values[j].
+    """d_raw[e] = dropped g - alpha sum_i(dropped g), the gradient of the scores.
 
-    That is the gradient of the scores. For GAT it is then multiplied by LeakyReLU's derivative.
+    For GAT it is then multiplied by LeakyReLU's derivative.
     """
     if gat is not None:
         t, s, slope, d_t = gat
-    g = d_raw if gat is None else scratch
-    heads, packed = alpha.shape[1], packing(*values.shape[1:])
+    heads = alpha.shape[1]
     targets = range(bounds[block], bounds[block + 1])
-    for i in targets:
-        for e in range(at(starts, i), at(starts, i + 1)):
-            fetch_ahead(values, sources, e)
-            if gat is not None:
-                fetch_ahead(s, sources, e)
-            dots(d_out, i, values, at(sources, e), g, e, packed)
     for h in range(0, heads, NARROW):
         count = heads - h
         for i in targets:
@@ -178,6 +197,8 @@ def edge_gradients(
             if gat is not None:
                 own = load(t, i * heads + h, count, NARROW)
             for e in edges:
+                if gat is not None:
+                    fetch_ahead(s, sources, e)
                 k = e * heads + h
                 pull = load(dropped, k, count, NARROW) * load(g, k, count, NARROW)
                 mean = mean + pull

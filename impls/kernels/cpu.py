@@ -12,7 +12,7 @@ from impls.kernels import attention, attention_v2
 from impls.kernels.inputs import Gradients, Inputs
 from impls.kernels.jit import array, call, empty, over_blocks
 from impls.kernels.simd import NARROW
-from impls.kernels.sparse import CSR, Pattern, multiply
+from impls.kernels.sparse import CSR, Pattern
 
 
 class Layout:
@@ -91,8 +91,7 @@ def backward(
 
     d_t: Any = None if t is None else np.empty_like(t)
     gat = None if t is None else (t, s, slope, d_t)
-    d_scores = score_gradients(rows, values, alpha, dropped, d_out, d_alpha, gat)
-    d_z = multiply(columns, dropped, d_out)
+    d_scores, d_z = softmax_sum_gradients(layout.pattern, values, alpha, dropped, d_out, d_alpha, gat)
     if value_keep is not None:
         call(np.multiply, d_z, value_keep, d_z)
     if z_target is None:
@@ -121,20 +120,24 @@ def backward(
     )
 
 
-def score_gradients(
-    rows: CSR,
+def softmax_sum_gradients(
+    pattern: Pattern,
     values: ndarray,
     alpha: ndarray,
     dropped: ndarray,
     d_out: ndarray,
     d_alpha: ndarray | None,
     gat: tuple | None = None,
-) -> ndarray:
-    """[edges, heads], by `attention.edge_gradients`."""
-    d_scores = empty(values, *alpha.shape)
-    given = values, alpha, dropped, d_out, d_alpha
-    over_blocks(attention.edge_gradients, *rows, *given, _scratch_for(d_scores), d_scores, gat)
-    return d_scores
+) -> tuple[ndarray, ndarray]:
+    """Of the scores, [edges, heads], and of the values."""
+    d_scores, d_values = empty(values, *alpha.shape), empty(values, *values.shape)
+    scratch = _scratch_for(d_scores)
+    g = d_scores if gat is None else scratch
+    over_blocks(attention.sum_gradients, *pattern.by_column, values, dropped, d_out, g, d_values)
+    bounds, starts, sources, _ = pattern.by_row
+    given = alpha, dropped, d_alpha, g
+    over_blocks(attention.edge_gradients, bounds, starts, sources, *given, scratch, d_scores, gat)
+    return d_scores, d_values
 
 
 def _even_blocks(rows: int, blocks: int) -> ndarray:

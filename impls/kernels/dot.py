@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from impls.kernels.attention import dots, normalise_and_sum, subtract_largest
-from impls.kernels.cpu import edge_arrays, score_gradients
+from impls.kernels.cpu import edge_arrays, softmax_sum_gradients
 from impls.kernels.edges import Edges
 from impls.kernels.heads import packing
 from impls.kernels.inputs import FLOATS
@@ -59,9 +59,8 @@ class _Attend(torch.autograd.Function):
         rows, columns = ctx.pattern.by_row, ctx.pattern.by_column
         d_out = array(torch.zeros_like(ctx.saved_tensors[0]) if d_output is None else d_output)
         d_alpha = None if d_attention is None else array(d_attention)
-        d_scores = score_gradients(rows, value, alpha, dropped, d_out, d_alpha)
+        d_scores, d_value = softmax_sum_gradients(ctx.pattern, value, alpha, dropped, d_out, d_alpha)
         d_query, d_key = multiply(rows, d_scores, key), multiply(columns, d_scores, query)
-        d_value = multiply(columns, dropped, d_out)
         return *map(torch.from_numpy, (d_query, d_key, d_value)), None, None
 
 

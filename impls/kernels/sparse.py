@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from impls.kernels.heads import load_per_head, packing
+from impls.kernels.heads import Packing, load_per_head, packing
 from impls.kernels.jit import empty, inlined, kernel, over_blocks
 from impls.kernels.simd import NARROW, WIDE, at, load, prefetch, store, zeros
 
@@ -109,31 +109,45 @@ def multiply_block(
     dense: ndarray,
     out: ndarray,
 ) -> None:
-    heads, features = dense.shape[1:]
-    size = heads * features
-    packed = packing(heads, features)
+    packed = packing(*dense.shape[1:])
     for row in range(bounds[block], bounds[block + 1]):
         entries = range(at(starts, row), at(starts, row + 1))
         if dense.size * dense.itemsize > CACHED_BYTES:
             for e in entries:
                 fetch_ahead(dense, columns, e)
                 fetch_ahead(values, slots, e)
-        for v in range(packed.vectors):
-            h, f, sums = v * packed.each, v * WIDE, zeros(dense, WIDE)
+        multiply_row(row, entries, columns, slots, values, dense, out, packed)
+
+
+@inlined
+def multiply_row(
+    row: int,
+    entries: range,
+    columns: ndarray,
+    slots: ndarray,
+    values: ndarray,
+    dense: ndarray,
+    out: ndarray,
+    packed: Packing,
+) -> None:
+    heads, features = dense.shape[1:]
+    size = heads * features
+    for v in range(packed.vectors):
+        h, f, sums = v * packed.each, v * WIDE, zeros(dense, WIDE)
+        for e in entries:
+            weights = load_per_head(values, at(slots, e) * heads + h, features)
+            sums = sums + weights * load(dense, at(columns, e) * size + f, WIDE, WIDE)
+        store(out, row * size + f, WIDE, sums)
+    for h in range(packed.heads, heads):
+        for f in range(h * features, h * features + packed.wide, WIDE):
+            count, sums = (h + 1) * features - f, zeros(dense, WIDE)
             for e in entries:
-                weights = load_per_head(values, at(slots, e) * heads + h, features)
-                sums = sums + weights * load(dense, at(columns, e) * size + f, WIDE, WIDE)
-            store(out, row * size + f, WIDE, sums)
-        for h in range(packed.heads, heads):
-            for f in range(h * features, h * features + packed.wide, WIDE):
-                count, sums = (h + 1) * features - f, zeros(dense, WIDE)
-                for e in entries:
-                    weight = at(values, at(slots, e) * heads + h)
-                    sums = sums + weight * load(dense, at(columns, e) * size + f, count, WIDE)
-                store(out, row * size + f, count, sums)
-            for f in range(h * features + packed.wide, (h + 1) * features, NARROW):
-                count, part = (h + 1) * features - f, zeros(dense, NARROW)
-                for e in entries:
-                    weight = at(values, at(slots, e) * heads + h)
-                    part = part + weight * load(dense, at(columns, e) * size + f, count, NARROW)
-                store(out, row * size + f, count, part)
+                weight = at(values, at(slots, e) * heads + h)
+                sums = sums + weight * load(dense, at(columns, e) * size + f, count, WIDE)
+            store(out, row * size + f, count, sums)
+        for f in range(h * features + packed.wide, (h + 1) * features, NARROW):
+            count, part = (h + 1) * features - f, zeros(dense, NARROW)
+            for e in entries:
+                weight = at(values, at(slots, e) * heads + h)
+                part = part + weight * load(dense, at(columns, e) * size + f, count, NARROW)
+            store(out, row * size + f, count, part)
