@@ -13,7 +13,7 @@ from torch.nn.functional import dropout
 from torch_geometric import nn as pyg
 from torch_geometric.nn.aggr import SumAggregation
 
-from impls import linear
+from impls import linear, narrow
 from impls.kernels.edges import cached_edges, kernels_for
 from impls.kernels.inputs import FLOATS, Inputs
 from impls.kernels.operator import attend, attend_op
@@ -134,7 +134,7 @@ def _is_unchanged(conv: Any) -> bool:
 
 def _has_narrow_input(conv: Any, x: Tensor) -> bool:
     return (
-        2 * x.shape[1] <= conv.out_channels
+        narrow.is_narrow(x.shape[1], conv.out_channels)
         and linear.is_replaceable(conv.lin, x)
         and conv.lin.bias is None
     )
@@ -143,10 +143,8 @@ def _has_narrow_input(conv: Any, x: Tensor) -> bool:
 def _sum_then_project(
     conv: Any, x: Tensor, edge_index: Tensor, wants_attention: bool | None
 ) -> tuple[Tensor, Attention]:
-    """Less passes along each edge, as sum(alpha W x) = W sum(alpha x) and a . W x = (a W) . x."""
-    weight = conv.lin.weight.view(conv.heads, conv.out_channels, -1)
-    source, target = (a.transpose(0, 1) @ weight for a in (conv.att_src, conv.att_dst))
-    copies = x.repeat(1, conv.heads)
+    weight = conv.lin.weight.T.unflatten(1, (conv.heads, conv.out_channels))
+    copies, source, target = narrow.unprojected(x, weight, conv.att_src, conv.att_dst)
     sums, attention = _attend(conv, copies, None, source, target, edge_index, wants_attention)
     out = linear.in_groups(sums.flatten(1), conv.lin.weight, conv.heads)
     return out.view(len(x), conv.heads, -1), attention

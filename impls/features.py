@@ -105,28 +105,30 @@ class _SparseProjection(torch.autograd.Function):
 
 
 class _DenseProjection(torch.autograd.Function):
-    """x @ weight through NumPy's BLAS: torch's takes up to seven times as long on few columns."""
+    """x @ weight through NumPy's BLAS: torch's takes up to seven times as long on few columns.
+
+    x is [nodes, groups, in] and weight [in, groups, out]: each group has a product of its own.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _matmul(array(x), array(weight).reshape(len(weight), -1), len(x), *weight.shape[1:])
+        return _matmul(*(array(tensor).swapaxes(0, 1) for tensor in (x, weight)))
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor]:
         if torch.is_grad_enabled():  # for a second derivative
             features, weights = ctx.saved_tensors
-            d_features = torch.einsum("nhf,ihf->ni", d_out, weights)
-            return d_features, torch.einsum("nhf,ni->ihf", d_out, features)
-        x, weight = map(array, ctx.saved_tensors)
-        d_z, matrix = array(d_out).reshape(len(x), -1), weight.reshape(len(weight), -1)
-        d_x = _matmul(d_z, matrix.T, *x.shape) if ctx.needs_input_grad[0] else None
-        return d_x, _matmul(x.T, d_z, *weight.shape)
+            d_features = torch.einsum("ngo,igo->ngi", d_out, weights)
+            return d_features, torch.einsum("ngo,ngi->igo", d_out, features)
+        x, weight, d_z = (array(tensor).swapaxes(0, 1) for tensor in (*ctx.saved_tensors, d_out))
+        return _matmul(d_z, weight.mT) if ctx.needs_input_grad[0] else None, _matmul(x.mT, d_z)
 
 
-def _matmul(a: np.ndarray, b: np.ndarray, *shape: int) -> Tensor:
-    out = empty(a, *shape)
-    call(np.matmul, a, b, out.reshape(len(a), b.shape[1]))
+def _matmul(a: np.ndarray, b: np.ndarray) -> Tensor:
+    """[groups, rows, k] times [groups, k, columns], as [rows, groups, columns]."""
+    out = empty(a, a.shape[1], len(a), b.shape[2])
+    call(np.matmul, a, b, out.swapaxes(0, 1))
     return torch.from_numpy(out)
 
 
@@ -141,8 +143,16 @@ def project(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
         if (x.shape[1], x.values.dtype) != (len(weight), weight.dtype):
             raise ValueError("the weight's first size and dtype must match the features'")
         return _SparseProjection.apply(x, weight, False)
+    by_numpy = x.is_cpu and x.dtype in FLOATS and x.dtype == weight.dtype
     if x.dim() == 3:
-        return torch.einsum("nhi,ihf->nhf", x, weight)
-    if x.is_cpu and x.dtype in FLOATS and x.dtype == weight.dtype:
-        return _DenseProjection.apply(x, weight)
-    return torch.mm(x, weight.flatten(1)).unflatten(1, weight.shape[1:])
+        x = x.expand(-1, weight.shape[1], -1)
+        return (
+            _DenseProjection.apply(x, weight)
+            if by_numpy
+            else torch.einsum("nhi,ihf->nhf", x, weight)
+        )
+    if by_numpy:
+        product = _DenseProjection.apply(x.unsqueeze(1), weight.flatten(1).unsqueeze(1))
+    else:
+        product = torch.mm(x, weight.flatten(1))
+    return product.view(len(x), *weight.shape[1:])

@@ -1,11 +1,13 @@
 """Kernels that score, normalise, drop and aggregate in one call, with their own backward."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from impls import narrow
 from impls.contract import Features, Graph, Output, Params, declare, keep_mask, targets_of
 from impls.features import SparseRows, project
 from impls.kernels.dot import attend_by_dots
@@ -14,6 +16,7 @@ from impls.kernels.inputs import Inputs
 from impls.kernels.operator import attend
 
 ATTENTIONS = ("masked", "v2", "dot", "gcn", "mlp")
+WIDE_HEAD = 128  # features; a narrower head is so few vectors that summing first saves nothing
 
 
 @declare(
@@ -31,13 +34,35 @@ ATTENTIONS = ("masked", "v2", "dot", "gcn", "mlp")
 )
 def layer(x: Features, graph: Graph, params: Params) -> Output:
     params.require(*ATTENTIONS)
+    if _may_sum_first(x, params):
+        return _output(*_sum_then_project(x, graph, params))
     z = project(x, params.weight)
     if params.attention == "mlp":
         return targets_of(_values(z, params), graph)
     if params.attention == "gcn":
         return project(graph.prepared(_adjacency_in(z.dtype)), _values(z, params))
-    out, attention = (_dot if params.attention == "dot" else _additive)(x, z, graph, params)
+    return _output(*(_dot if params.attention == "dot" else _additive)(x, z, graph, params))
+
+
+def _output(out: Tensor, attention: Tensor | None) -> Output:
     return out if attention is None else (out, attention)
+
+
+def _may_sum_first(x: Features, params: Params) -> bool:
+    inputs, _, features = params.weight.shape
+    is_plain = params.attention == "masked" and params.value_keep is None
+    is_matrix = isinstance(x, Tensor) and x.dim() == 2
+    return is_plain and is_matrix and features >= WIDE_HEAD and narrow.is_narrow(inputs, features)
+
+
+def _sum_then_project(x: Tensor, graph: Graph, params: Params) -> tuple[Tensor, Tensor | None]:
+    copies, source, target = narrow.unprojected(
+        x, params.weight, params.att_source, params.att_target
+    )
+    sums, attention = _additive(
+        x, copies, graph, replace(params, att_source=source, att_target=target)
+    )
+    return project(sums, params.weight), attention
 
 
 def _additive(x: Features, z: Tensor, graph: Graph, params: Params) -> tuple[Tensor, Tensor | None]:

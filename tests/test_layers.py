@@ -20,7 +20,7 @@ from harness.timing import graphs
 from harness.timing.plan import Synthetic
 from harness.training.evaluate import evaluate
 from harness.training.fast import fast_trainer
-from harness.training.fast.biased_elu import BiasedElu
+from harness.training.fast.biased_elu import biased_elu
 from impls import BUILT_IN, fused
 from impls.contract import Graph, Params
 
@@ -182,5 +182,5 @@ def test_the_activation_is_accurate_to_rounding(dtype):
     x = -torch.logspace(-12, 3, 70 * 100, dtype=dtype).view(100, 7, 10)
     x = torch.cat([x, -x])
     expected = torch.nn.functional.elu(x.double()).flatten(1)
-    error = (BiasedElu(None)(x) - expected) / expected
+    error = (biased_elu(None, x, None) - expected) / expected
     assert error.abs().max() <= 2 * torch.finfo(dtype).eps

@@ -76,6 +76,14 @@ def test_the_authors_masks(name, density):
     assert_exact(load_layer(name), settings("official", layers=3), data=toy(density=density))
 
 
+@pytest.mark.parametrize("recipe", ["paper", "blog", "uniform"])
+def test_fused_sums_a_narrow_input_before_it_projects(recipe):
+    data, recipe = toy(density=1), settings(recipe, hidden_heads=3, hidden_features=130)
+    expected = trained(plain_trainer(load_layer("handwritten"), data, recipe, 0, torch.float64))
+    actual = trained(fast_trainer(load_layer("fused"), data, recipe, 0, torch.float64))
+    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-11)
+
+
 @given(
     st.sampled_from(["fused", "pyg", "examples/plain_layer.py:layer"]),
     st.fixed_dictionaries(

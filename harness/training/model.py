@@ -64,17 +64,20 @@ class Block(nn.Module):
             if own.stacking.activation:
                 plan = replace(plan, activation="none")
         self.plan = plan
-        self.merge: nn.Module = Merge(plan, has_bias)
+        self.merge = Merge(plan, has_bias)
         self.skip = None if plan.residual == "none" else Skip(initial)
         self.norm = NORMS[plan.norm](plan.width)
         self.activation = ACTIVATIONS[plan.activation]()
 
     def forward(self, x: Features, subgraph: Subgraph, masks: Masks) -> Tensor:
         x = self.dropout(x, subgraph, masks)
-        out = self.merge(self.layer(x, subgraph, masks))
-        if self.skip is not None:
-            out = out + self.skip(targets_of(x, subgraph.graph))
-        return self.activation(self.norm(out))
+        heads = self.layer(x, subgraph, masks)
+        skipped = None if self.skip is None else self.skip(targets_of(x, subgraph.graph))
+        return self.finish(heads, skipped)
+
+    def finish(self, heads: Tensor, skipped: Tensor | None) -> Tensor:
+        out = self.merge(heads)
+        return self.activation(self.norm(out if skipped is None else out + skipped))
 
 
 class Dropout(nn.Module):

@@ -91,7 +91,9 @@ def backward(
 
     d_t: Any = None if t is None else np.empty_like(t)
     gat = None if t is None else (t, s, slope, d_t)
-    d_scores, d_z = softmax_sum_gradients(layout.pattern, values, alpha, dropped, d_out, d_alpha, gat)
+    d_scores, d_z = softmax_sum_gradients(
+        layout.pattern, values, alpha, dropped, d_out, d_alpha, gat
+    )
     if value_keep is not None:
         call(np.multiply, d_z, value_keep, d_z)
     if z_target is None:

@@ -59,7 +59,9 @@ class _Attend(torch.autograd.Function):
         rows, columns = ctx.pattern.by_row, ctx.pattern.by_column
         d_out = array(torch.zeros_like(ctx.saved_tensors[0]) if d_output is None else d_output)
         d_alpha = None if d_attention is None else array(d_attention)
-        d_scores, d_value = softmax_sum_gradients(ctx.pattern, value, alpha, dropped, d_out, d_alpha)
+        d_scores, d_value = softmax_sum_gradients(
+            ctx.pattern, value, alpha, dropped, d_out, d_alpha
+        )
         d_query, d_key = multiply(rows, d_scores, key), multiply(columns, d_scores, query)
         return *map(torch.from_numpy, (d_query, d_key, d_value)), None, None
 
