@@ -9,6 +9,7 @@ from harness.training.batches import Batches
 from harness.training.loop import Trainer
 from harness.training.masks import Masks
 from harness.training.model import Network
+from harness.training.module_layer import ModuleLayer
 from harness.training.settings import Settings, metric_in_force
 from harness.training.task import MultiLabelTask, Task
 
@@ -27,4 +28,6 @@ def plain_trainer(
     task.require_scorable(dataset.labels[dataset.split(0).val], "validation")
     plans = plan_blocks(settings, dataset.features.shape[1], dataset.num_classes)
     network = Network(impl, settings, plans, Masks(seed, dtype, device))
+    for layer in network.find(ModuleLayer):
+        layer.prepare_for(dataset, gives_logits=layer is network.blocks[-1].layer)
     return Trainer(network, task, Batches(dataset, plans, settings, dtype, device), settings)
