@@ -153,6 +153,11 @@ def test_accuracy_is_refused_for_several_labels():
         plain_trainer(load_layer("fused"), toy_graphs(), narrow_ppi(metric="accuracy"), 0)
 
 
+def test_global_attention_is_refused_for_several_graphs():
+    with pytest.raises(InputError, match="would mix the graphs"):
+        plain_trainer(load_layer("dense"), toy_graphs(), narrow_ppi("global"), 0)
+
+
 @pytest.mark.parametrize("name", built_in())
 def test_every_recipe_has_a_network_for_ppi(name):
     assert plan_blocks(load_recipe(name, "ppi").settings, 50, 121)[-1].width == 121

@@ -7,6 +7,7 @@ from conftest import EXAMPLE_GRAPH, settings, toy
 from hypothesis import given
 from hypothesis import strategies as st
 from several import narrow_ppi, toy_graphs
+from test_resume import assert_same_weights, read, written
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from harness.adapters.implementation import Implementation
@@ -20,6 +21,7 @@ from harness.timing import graphs
 from harness.timing.plan import Synthetic
 from harness.training.fast import fast_trainer
 from harness.training.fast.compiled_masks import CompiledMasks
+from harness.training.fit import fit
 from harness.training.masks import Masks, places
 from harness.training.plain import plain_trainer
 
@@ -129,6 +131,26 @@ def test_batches_of_graphs_train_as_on_the_cpu(recipe):
     actual = fast_trainer(load_layer("fused"), data, recipe, 0, torch.float64, "cuda").fit()
     assert actual.loss == pytest.approx(expected.loss, rel=0, abs=1e-9)
     assert actual.score == pytest.approx(expected.score)
+
+
+@gpu
+@pytest.mark.parametrize("several", [False, True], ids=["replayed", "batches"])
+def test_a_resumed_run_ends_the_same(several):
+    data, recipe = toy(), settings(max_epochs=8)
+    if several:
+        data, recipe = toy_graphs(), narrow_ppi("pyg-example", max_epochs=8)
+    fused, states = load_layer("fused"), []
+
+    def save(fitted):
+        torch.rand(1, device="cuda")  # as a user's layer might
+        states.append(written(fitted.snapshot()))
+
+    whole = fit(fused, data, recipe, 0, "cuda", after_epoch=save)
+    generator = torch.cuda.get_rng_state()
+    resumed = fit(fused, data, recipe, 0, "cuda", read(states[3]), save)
+    assert resumed.history == whole.history
+    assert_same_weights(resumed.trainer, whole.trainer)
+    assert torch.equal(torch.cuda.get_rng_state(), generator)
 
 
 @gpu

@@ -19,8 +19,10 @@ LONGEST_SOCKET_FOLDER = 64  # a socket's path has at most 107 bytes, and Python 
 
 # What workers must find set when their libraries load. The user's own values stand.
 _ENVIRONMENT = {
-    # Huge pages. Without them, torch spends most of a large graph's step on page faults.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # Huge pages, and freed blocks of up to 32 MiB kept for the next step. Without them, torch
+    # spends most of a large graph's step on page faults.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=0x2000000"
+    ":glibc.malloc.trim_threshold=0x20000000",
     # Or BLAS's idle threads spin on the cores that the next kernel needs.
     "OPENBLAS_THREAD_TIMEOUT": "4",
     "VECLIB_MAXIMUM_THREADS": "1",  # see `start`

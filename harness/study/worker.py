@@ -139,9 +139,6 @@ def _set_up_torch(threads: int) -> None:
     threadpool_limits(threads)
     # Weight decay drives unused weights into the denormal range, where arithmetic crawls.
     torch.set_flush_denormal(True)
-    # Once it has freed a block this large, glibc stops handing smaller ones back to the system
-    # and faulting them in again every epoch. Stock PyG's dense features have the same effect.
-    torch.empty(16 << 20, dtype=torch.uint8)
 
 
 def _attempt(job: Callable[..., Any], *arguments: Any) -> Outcome:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 SIGN_BIT = -(2**31)
+CACHED_PLACES = 1 << 17  # the hash makes 25 passes, so a CPU takes this many at a time
 
 
 def places(ids: np.ndarray, *shape: int) -> Tensor:
@@ -38,9 +39,10 @@ class Masks:
         """0 with probability `rate`, else 1 / (1 - rate), for each of the places `where`."""
         if purpose not in self._keys:
             self._keys[purpose] = self._current_keys(purpose).to(self.device)
-        keys = self._keys[purpose]
-        kept = random_bits(where, keys[0], keys[1]) >= threshold(rate)
-        return kept.to(self.dtype).mul_(1 / (1 - rate))
+        first, second = self._keys[purpose]
+        blocks = where.flatten().split(CACHED_PLACES) if where.is_cpu else [where.flatten()]
+        kept = torch.cat([random_bits(block, first, second) >= threshold(rate) for block in blocks])
+        return kept.view(where.shape).to(self.dtype).mul_(1 / (1 - rate))
 
     def _current_keys(self, purpose: str) -> Tensor:
         keys = step_keys(stream(self.seed, purpose), self.step)

@@ -4,6 +4,7 @@ import torch
 
 from harness.adapters.implementation import Implementation
 from harness.data.dataset import Dataset
+from harness.errors import InputError
 from harness.training.architecture import plan_blocks
 from harness.training.batches import Batches
 from harness.training.loop import Trainer
@@ -22,6 +23,8 @@ def plain_trainer(
     dtype: torch.dtype = torch.float32,
     device: str = "cpu",
 ) -> Trainer:
+    if settings.operator.is_quadratic and dataset.graphs is not None:
+        raise InputError("global attention would mix the graphs of a batch; it takes one graph")
     metric = metric_in_force(settings.metric, dataset.suitable_metric)
     dataset = dataset.for_fitting(seed)
     task = MultiLabelTask(metric) if dataset.is_multi_label else Task(metric)
