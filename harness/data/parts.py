@@ -6,7 +6,6 @@ from harness.data.edges import edges_among, subgraph_around
 from harness.data.splits import Split
 
 FEWEST_TRAINING_GRAPHS = 4  # enough for several batches
-MOST_TRAINING_GRAPHS = 100  # or one epoch of small batches would outlast a check
 
 
 def part_of_graph(
@@ -22,10 +21,10 @@ def part_of_graph(
 def part_of_graphs(
     edges: np.ndarray, graphs: np.ndarray, split: Split, max_nodes: int, max_edges: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A graph to validate, one to test, and those to train on that fit. Large ones are cut."""
+    """A graph to validate, one to test, and as many to train on as fit. Large ones are cut."""
     train, val, test = (np.unique(graphs[nodes]) for nodes in split)
     needed = np.unique([val[0], test[0], *train[:FEWEST_TRAINING_GRAPHS]])
-    order = np.concatenate([needed, np.setdiff1d(train[:MOST_TRAINING_GRAPHS], needed)])
+    order = np.concatenate([needed, np.setdiff1d(train, needed)])
     node_counts = np.bincount(graphs)
     edge_counts = np.bincount(graphs[edges[1]], minlength=len(node_counts))
     fits = (node_counts[order].cumsum() <= max_nodes) & (edge_counts[order].cumsum() <= max_edges)
