@@ -14,6 +14,11 @@ def path_graph(nodes: int) -> Edges:
     return _undirected([(node, node + 1) for node in range(nodes - 1)], nodes)
 
 
+def complete_graph(nodes: int) -> Edges:
+    """Its edges are sorted by source."""
+    return Edges(torch.ones(nodes, nodes).nonzero().T.contiguous(), nodes)
+
+
 _FIRST = [(0, 1), (0, 2), (0, 4), (1, 2), (2, 3), (3, 4), (3, 5), (4, 5)]
 _SECOND = [(6, 7), (6, 8), (7, 9), (8, 9), (9, 10)]
 

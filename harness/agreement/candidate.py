@@ -17,7 +17,7 @@ from impls.contract import Graph, Params
 MARGIN = 16  # how many times the float32 oracle's own error a layer may have
 FLOAT64_GAIN = 1e-5  # float64 must be this much closer; rounding alone would give 2e-9
 EPSILON = torch.finfo(torch.float32).eps
-Values = dict[str, Tensor]
+Quantities = dict[str, Tensor]  # "output", then "attention" or each "gradient of NAME"
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Candidate:
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
 
-    def run(self, probe: Probe) -> Values:
+    def run(self, probe: Probe) -> Quantities:
         """Call the layer on copies, and see that it answers in form and leaves them alone."""
         tensors = {k: v for k, v in vars(probe.params).items() if isinstance(v, Tensor)}
         tensors = {k: v.to(self.device, self.dtype) for k, v in {"x": probe.x, **tensors}.items()}
@@ -87,7 +87,7 @@ class Candidate:
                 raise LayerError(f"it changed its input {name}; work on a copy")
         return values
 
-    def gap(self, probe: Probe, actual: Values | None = None) -> Gap:
+    def gap(self, probe: Probe, actual: Quantities | None = None) -> Gap:
         actual = actual or self.run(probe)
         gaps = []
         for name, (expected, scale, tolerance) in _reference(probe, self.oracle).items():
@@ -99,7 +99,7 @@ class Candidate:
         return max(gaps, key=lambda gap: gap.error / gap.tolerance)
 
 
-def answer(layer: Callable[..., Any], x: Any, graph: Graph, params: Params) -> Values:
+def answer(layer: Callable[..., Any], x: Any, graph: Graph, params: Params) -> Quantities:
     """The layer's output, and its attention if that is asked for, in the contract's form."""
     heads, features = params.weight.shape[1:]
     forms: dict[str, Any] = {
@@ -128,7 +128,7 @@ def _learned(probe: Probe) -> list[str]:
     return [name for name in probe.operator.learns if getattr(probe.params, name) is not None]
 
 
-def _gradients(output: Tensor, learned: Values) -> Values:
+def _gradients(output: Tensor, learned: Quantities) -> Quantities:
     if not output.requires_grad:
         raise LayerError("its output has no gradient: it is detached from the inputs")
     direction = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).to(output)

@@ -16,36 +16,37 @@ from harness.agreement.lines import line_that_calls
 from harness.agreement.matching import Behaviour, Forms, extreme_probes, near, outputs, together
 from harness.agreement.probes import Probe
 from harness.agreement.shrink import counterexample, fails, shrink
-from harness.agreement.steps import MODELS, RIGHT, Steps
+from harness.agreement.steps import ATTENTIONS, RIGHT, Steps
 from harness.operators import OPERATORS
 
 
 def diagnose(findings: Findings, rung: str, candidate: Candidate, failing: Probe) -> None:
     """Add the layer's faults to the findings, or else where it departs on the failing probe."""
-    plain = replace(candidate, wants="output", dtype=torch.float32, exact=False)
     is_plain = not failing.sparse and failing.x.dim() == 2 and failing.targets < 0
-    attention = failing.operator.computed_as
-    steps = RIGHT
-    if is_plain and attention in MODELS:
-        behaviour = Behaviour.of(plain.layer, OPERATORS[attention], plain.frame, plain.device)
-        if (forms := behaviour.explanation()) is not None:
-            steps = _name_all(findings, rung, behaviour, forms)
-        elif plain.frame.size is None and _drops_when_evaluating(plain):
-            smallest = shrink(failing, partial(fails, plain))
-            findings.name(_shown("dropout-when-evaluating", rung, plain, smallest))
-    if findings.mistakes and (steps is RIGHT or behaviour.gives(steps, failing)):
-        return
-
-    if findings.mistakes:
-        findings.notes.append(f"These mistakes do not explain its values on {failing.name}.")
-    elif fails(candidate, failing):
+    has_steps = is_plain and failing.operator.computed_as in ATTENTIONS
+    if has_steps:
+        in_float32 = replace(candidate, wants="output", dtype=torch.float32, exact=False)
+        _name_faults(findings, rung, in_float32, failing)
+    if not findings.mistakes and fails(candidate, failing):
         smallest = shrink(failing, partial(fails, candidate))
         findings.counterexample = counterexample(rung, candidate, smallest)
-        if is_plain and attention in MODELS and failing.params.keep is None:
+        if has_steps and failing.params.keep is None:
             findings.step = first_departure(replace(candidate, wants="output"), failing)
 
 
-def diagnosis(name: str, is_class: bool, line: str = "") -> Diagnosis:
+def _name_faults(findings: Findings, rung: str, candidate: Candidate, failing: Probe) -> None:
+    operator = OPERATORS[failing.operator.computed_as]
+    behaviour = Behaviour.of(candidate.layer, operator, candidate.frame, candidate.device)
+    if (forms := behaviour.explanation()) is not None:
+        steps = _name_all(findings, rung, behaviour, forms)
+        if steps is not RIGHT and not behaviour.gives(steps, failing):
+            findings.notes.append(f"These mistakes do not explain its values on {failing.name}.")
+    elif not candidate.frame.is_of_class and _drops_when_evaluating(candidate):
+        smallest = shrink(failing, partial(fails, candidate))
+        findings.add_mistake(_shown("dropout-when-evaluating", rung, candidate, smallest))
+
+
+def known_mistake(name: str, is_class: bool, line: str = "") -> Diagnosis:
     fault = FAULTS[name]
     fix = fault.fix_in_class if is_class and fault.fix_in_class else fault.fix
     return Diagnosis(name=name, title=fault.title, fix=fix, line=line)
@@ -53,7 +54,7 @@ def diagnosis(name: str, is_class: bool, line: str = "") -> Diagnosis:
 
 def _shown(name: str, rung: str, candidate: Candidate, probe: Probe) -> Diagnosis:
     line = line_that_calls(FAULTS[name].calls, partial(candidate.run, probe))
-    found = diagnosis(name, candidate.frame.size is not None, line)
+    found = known_mistake(name, candidate.frame.is_of_class, line)
     found.counterexample = counterexample(rung, candidate, probe)
     return found
 
@@ -71,19 +72,19 @@ def _name_all(findings: Findings, rung: str, behaviour: Behaviour, forms: Forms)
             for p in probes.hand_checked()
         )
         tried = [*map(frame.fit, by_hand), *tried]
-    if frame.size is None and (masked := _where_keep_is_ignored(behaviour)):
+    if not frame.is_of_class and (masked := _where_keep_is_ignored(behaviour)):
         forms |= {"no-attention-dropout": FAULTS["no-attention-dropout"].forms[0]}
         tried.append(masked)
 
     for name in forms:
         probe = _showing(name, forms, behaviour, tried)
-        findings.name(_shown(name, rung, candidate, probe))
+        findings.add_mistake(_shown(name, rung, candidate, probe))
 
     steps = together(forms.values()) or RIGHT
     learning = replace(candidate, wants="gradients")
     lacks = partial(_lacks_a_gradient, learning, steps)
     if lacks(mild):
-        findings.name(_shown("no-gradient", "gradients", learning, shrink(mild, lacks)))
+        findings.add_mistake(_shown("no-gradient", "gradients", learning, shrink(mild, lacks)))
     return steps
 
 
@@ -116,11 +117,9 @@ def _where_keep_is_ignored(behaviour: Behaviour) -> Probe | None:
     shape = probe.edge_index.shape[1], probe.params.weight.shape[1]
     masked = probe.changed(dropout=0.5, keep=probes.keep(np.random.default_rng(0), 0.5, *shape))
     without, within = behaviour.on(probe), behaviour.on(masked)
-    return (
-        masked
-        if without is not None and within is not None and near(within, without).all()
-        else None
-    )
+    if without is None or within is None or not near(within, without).all():
+        return None
+    return masked
 
 
 def _lacks_a_gradient(candidate: Candidate, steps: Steps, probe: Probe) -> bool:

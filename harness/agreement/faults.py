@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import dropout, leaky_relu
 
-from harness.agreement.steps import Edges, Steps, group_total, sums
+from harness.agreement.steps import EdgeLists, Steps, group_total, sums
 from impls.contract import Graph, Params
 
 
@@ -43,17 +43,17 @@ class Fault:
         return self.forms[0](x, graph, params)
 
 
-def _where(edges: Edges, wanted: Tensor) -> Edges:
+def _where(edges: EdgeLists, wanted: Tensor) -> EdgeLists:
     return edges[0][wanted], edges[1][wanted], edges[2][wanted]
 
 
-def _loops_twice(edges: Edges) -> Edges:
+def _loops_twice(edges: EdgeLists) -> EdgeLists:
     source, target, _ = edges
     every = torch.arange(len(source), device=source.device)
     return _where(edges, torch.cat([every, every[source == target]]))
 
 
-def _loops_up_to_last_linked_node(edges: Edges) -> Edges:
+def _loops_up_to_last_linked_node(edges: EdgeLists) -> EdgeLists:
     source, target, _ = edges
     last = torch.maximum(source, target).masked_fill(source == target, -1).max()
     return _where(edges, source <= last)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 RUNGS = ("probes", "outputs", "attention", "gradients", "dropout", "lockstep")
 
@@ -27,6 +27,7 @@ class Rung(BaseModel):
     cases: int = 0
     errors: dict[str, float] = {}  # the largest, by dtype
     detail: str = ""
+    cause: str = Field(default="", exclude=True)  # what the layer did in place of answering
 
 
 class Counterexample(BaseModel):
@@ -94,7 +95,7 @@ class Findings(BaseModel):
         if rung.status != "failed":
             rung.status, rung.detail = "failed", detail
 
-    def name(self, diagnosis: Diagnosis) -> None:
+    def add_mistake(self, diagnosis: Diagnosis) -> None:
         self.mistakes.append(diagnosis)
         self.fault = self.mistakes[0]
         self.counterexample = self.fault.counterexample or self.counterexample

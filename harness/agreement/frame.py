@@ -55,6 +55,11 @@ class Frame:
     skip: str = ""  # the field of Added that its input joins unchanged, if any
     skip_heads_last: bool = False
 
+    @property
+    def is_of_class(self) -> bool:
+        """A function in the contract takes any size."""
+        return self.size is not None
+
     def fit(self, probe: Probe) -> Probe:
         """The nearest probe that such a layer can be given."""
         sizes = probe.params.weight.shape
@@ -118,11 +123,13 @@ class Frame:
         return heads.mean(1, keepdim=True) if self.merge == "mean" else heads.sum(1, keepdim=True)
 
     def scaled(self, params: Params) -> Params:
+        """With queries that make the oracle's dot products those of such a layer."""
         if self.query_scale == 1 or params.weight_target is None:
             return params
         return replace(params, weight_target=params.weight_target * self.query_scale)
 
     def followed(self, params: Params) -> Params:
+        """With the slope and the tied matrices that such a layer has, whatever it is given."""
         tied = {name: getattr(params, other) for name, other in self.ties.items()}
         slope = params.negative_slope if self.slope is None else self.slope
         return replace(params, negative_slope=slope, **tied)

@@ -3,13 +3,13 @@
 The layer is checked where it will be trained: in the recipe's network, on small random graphs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from harness.adapters.behaviour import experimenting, scramble
 from harness.adapters.implementation import Implementation
@@ -20,24 +20,24 @@ from harness.data.dataset import Dataset, assemble
 from harness.training.batches import Batch, Subgraph
 from harness.training.fast import fast_trainer
 from harness.training.loop import Trainer
+from harness.training.model import Block, Network
+from harness.training.module_layer import ModuleLayer
 from harness.training.plain import plain_trainer
 from harness.training.settings import Settings
 from impls.contract import Graph
 
 CASES = 3
 NODES = 61
-TOLERANCE = {
-    torch.float32: 1e-4,
-    torch.float64: 1e-6,
-}  # of the largest output; parts may be float32
+# Of the largest output. Parts of a layer that runs in float64 may stay in float32.
+TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
 
 
 def check(
     impl: Implementation, settings: Settings, dataset: Dataset | None = None, device: str = "cpu"
 ) -> Findings:
     """`dataset` gives only its numbers of features and classes."""
-    found = impl.module_class
-    findings = Findings(notes=stacking(found).notes() if found else [])
+    module_class = impl.module_class
+    findings = Findings(notes=stacking(module_class).notes() if module_class else [])
     with experimenting():
         checks = _Checks(impl, settings, _small_graph(dataset), device, findings.notes)
         rungs: dict[str, Callable[[], Rung]] = {
@@ -65,6 +65,14 @@ def _small_graph(like: Dataset | None) -> Dataset:
     x[np.arange(nodes), rng.integers(inputs, size=nodes)] = rng.normal(size=nodes)
     edges = rng.integers(nodes, size=(2, 3 * nodes))
     return assemble("random", x, edges, np.arange(nodes) % classes, directed=True)
+
+
+def _layers_parameters(network: Network) -> Iterator[tuple[str, nn.Parameter]]:
+    """Under the names that their author gave them, which recur from block to block."""
+    for block in network.find(Block):
+        parts = block.layer.parts if isinstance(block.layer, ModuleLayer) else [block.layer]
+        for part in parts:
+            yield from part.named_parameters()
 
 
 @dataclass
@@ -102,17 +110,15 @@ class _Checks:
             logits = self._logits(seed=case, training=True)
             logits.backward(torch.randn_like(logits))
         reached: dict[str, bool] = {}
-        for block in network.blocks:
-            for full_name, parameter in block.get_submodule("layer").named_parameters():
-                name = full_name.split(".", 2)[-1] if self.impl.module_class else full_name
-                if not parameter.requires_grad:
-                    self._note(f"{name} is not trained, since its requires_grad is False.")
-                elif parameter.grad is not None and not parameter.grad.isfinite().all():
-                    raise LayerError(f"the gradient of {name} is not finite")
-                else:
-                    gradient = parameter.grad
-                    is_reached = gradient is not None and ("bias" in name or bool(gradient.any()))
-                    reached[name] = reached.get(name, False) or is_reached
+        for name, parameter in _layers_parameters(network):
+            gradient = parameter.grad
+            if not parameter.requires_grad:
+                self._note(f"{name} is not trained, since its requires_grad is False.")
+            elif gradient is not None and not gradient.isfinite().all():
+                raise LayerError(f"the gradient of {name} is not finite")
+            else:
+                is_reached = gradient is not None and ("bias" in name or bool(gradient.any()))
+                reached[name] = reached.get(name, False) or is_reached
         rung = Rung(name="gradients", cases=len(reached))
         if idle := [name for name in reached if not reached[name]]:
             rung.status, rung.detail = "failed", f"no gradient reaches {', '.join(idle)}"
@@ -131,8 +137,8 @@ class _Checks:
 
     @cached_property
     def _dtype(self) -> torch.dtype:
-        found = self.impl.module_class
-        is_exact = found.runs_in_float64 if found else "float64" in self.impl.supports
+        module_class = self.impl.module_class
+        is_exact = module_class.runs_in_float64 if module_class else "float64" in self.impl.supports
         return torch.float64 if is_exact else torch.float32
 
     @cached_property

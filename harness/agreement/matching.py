@@ -29,6 +29,7 @@ Forms = dict[str, Steps]  # by the fault's name
 
 
 def together(forms: Iterable[Steps]) -> Steps | None:
+    """A layer with all these faults, or None if they rule each other out."""
     steps: Steps | None = RIGHT
     for form in forms:
         steps = steps and steps.then(form)
@@ -42,6 +43,11 @@ def outputs(steps: Layer, probe: Probe, frame: Frame) -> Tensor:
         tensors: dict = {k: v.float() for k, v in given.items() if isinstance(v, Tensor)}
         probe.memo["float32"] = probe.x.float(), probe.graph, replace(probe.params, **tensors)
     return frame.around(steps)(*probe.memo["float32"])
+
+
+def score_factors(operator: Operator) -> list[str]:
+    """The tensors that scale its scores, and leave its messages alone."""
+    return operator.vectors or ["weight_target"]
 
 
 def near(actual: Tensor, expected: Tensor) -> Tensor:
@@ -79,6 +85,7 @@ class Behaviour:
         return float(gaps.square().mean().nan_to_num(1e30))
 
     def gives(self, steps: Steps, probe: Probe) -> bool:
+        """Whether it answers as `steps` do, but for what overflow or a lost edge leaves open."""
         actual, frame = self.on(probe), self.candidate.frame
         expected = outputs(steps, probe, frame)
         if actual is not None and near(actual, expected).all():
@@ -86,7 +93,8 @@ class Behaviour:
         if steps.edges is RIGHT.edges and steps.shift is RIGHT.shift:
             return False  # it loses no edge and cannot overflow, so its values are all there is
 
-        bare = steps.edges_of(probe.graph, probe.params)[1].bincount(minlength=len(probe.x)) == 0
+        _, targets, _ = steps.edges_of(probe.graph, probe.params)
+        edgeless = targets.bincount(minlength=len(probe.x)) == 0
         bounds = [expected]
         if steps.shift is not RIGHT.shift:  # what an underflow leaves depends on the epsilon
             bounds = [
@@ -94,14 +102,14 @@ class Behaviour:
             ]
         low, high = torch.stack(bounds).aminmax(dim=0)
         if actual is None:  # such as an overflow that trips the layer's own assertion
-            return bool(bare.any() or not low.isfinite().all())
+            return bool(edgeless.any() or not low.isfinite().all())
 
         same = near(actual, actual.clamp(low, high)) | near(actual, bounds[-1])
         if not low.isfinite().all() and not actual.isfinite().all():
             same |= ~actual.isfinite()  # how far an overflow spreads varies
-        if bare.any():  # libraries give a node with no edge zero, NaN or the mean of all nodes
+        if edgeless.any():  # libraries give a node with no edge zero, NaN or the mean of all nodes
             everyone = outputs(_mean_of_all_nodes, probe, frame)
-            same |= bare[:, None, None] & (actual.isnan() | near(actual, everyone))
+            same |= edgeless[:, None, None] & (actual.isnan() | near(actual, everyone))
         return bool(same.all())
 
     def is_like(self, steps: Steps) -> bool:
@@ -128,7 +136,7 @@ class Behaviour:
         return known
 
     def _choices(self, shows: Shows, count: int, known: Forms) -> Iterator[tuple[Forms, Steps]]:
-        excused = CONVENTIONS_OF_CLASSES if self.candidate.frame.size else set()
+        excused = CONVENTIONS_OF_CLASSES if self.candidate.frame.is_of_class else set()
         possible = [
             name
             for name, fault in FAULTS.items()
@@ -149,7 +157,7 @@ def mild_probes(operator: Operator, frame: Frame) -> list[Probe]:
     rng = np.random.default_rng(0)
     kinds = {"directed": 0.2, "undirected": 0.6, "complete": 0.35}
     return [
-        _scoring(_drawn(rng, kind, 6, slope, operator, frame), 5, frame)
+        _with_largest_score(_drawn(rng, kind, 6, slope, operator, frame), 5, frame)
         for kind, slope in kinds.items()
     ]
 
@@ -157,15 +165,15 @@ def mild_probes(operator: Operator, frame: Frame) -> list[Probe]:
 def extreme_probes(operator: Operator, frame: Frame) -> list[Probe]:
     """Isolated nodes, and large scores of either sign on graphs where every pair is an edge."""
     rng = np.random.default_rng(1)
-    found = [_scoring(_drawn(rng, "isolated", 6, 0.2, operator, frame), 5, frame)]
+    found = [_with_largest_score(_drawn(rng, "isolated", 6, 0.2, operator, frame), 5, frame)]
     for largest in (30, 3000):
         probe = _drawn(rng, "complete", 4, 0.2, operator, frame)
         given = {name: getattr(probe.params, name) for name in (*MATRICES, *VECTORS)}
         sizes = {name: value.abs() for name, value in given.items() if value is not None}
         positive = replace(probe.changed(**sizes), x=probe.x.abs())
-        flipped = {name: -sizes[name] for name in operator.vectors or ["weight_target"]}
+        flipped = {name: -sizes[name] for name in score_factors(operator)}
         negative = frame.fit(positive.changed(**flipped))
-        found += [_scoring(each, largest, frame) for each in (probe, positive, negative)]
+        found += [_with_largest_score(each, largest, frame) for each in (probe, positive, negative)]
     return found
 
 
@@ -177,14 +185,14 @@ def _drawn(
     return frame.fit(probes.for_operator(rng, probe, operator))
 
 
-def _scoring(probe: Probe, largest: float, frame: Frame) -> Probe:
-    """The probe with its largest score at this size. Large messages would saturate a tanh."""
+def _with_largest_score(probe: Probe, largest: float, frame: Frame) -> Probe:
+    """Only its scores grow, where that is possible: large messages would saturate a tanh."""
     source, target = torch.ones(len(probe.x), len(probe.x)).nonzero().T  # a dense layer sees all
     z = torch.einsum("ni,ihf->nhf", probe.x, probe.params.weight)
     factor = largest / float(RIGHT.scores(probe.x, z, source, target, probe.params).abs().max())
     if not probe.operator.vectors and frame.ties:
         return replace(probe, x=probes.exact(probe.x * factor**0.5))
-    names = probe.operator.vectors or ["weight_target"]
+    names = score_factors(probe.operator)
     return probe.changed(**{k: probes.exact(getattr(probe.params, k) * factor) for k in names})
 
 

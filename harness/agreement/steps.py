@@ -9,8 +9,8 @@ from torch.nn.functional import leaky_relu
 
 from impls.contract import Graph, Params
 
-MODELS = ("masked", "v2", "dot", "global")  # the values of `params.attention` that it computes
-Edges = tuple[Tensor, Tensor, Tensor]  # sources, targets, and the given edge that each stands for
+ATTENTIONS = ("masked", "v2", "dot", "global")  # those of `params.attention` that it computes
+EdgeLists = tuple[Tensor, Tensor, Tensor]  # sources, targets, and each one's row of `params.keep`
 Pair = tuple[Tensor, Tensor]  # the target's, then the source's
 CHAINED = {"edges", "vectors", "before_relu", "after_relu"}  # two faults can change these in turn
 
@@ -38,7 +38,7 @@ def _same(value: Tensor) -> Tensor:
 class Steps:
     """As it stands, it is right. Under any model, either end may have its own matrix."""
 
-    edges: Callable[[Edges], Edges] = lambda edges: edges
+    edges: Callable[[EdgeLists], EdgeLists] = lambda edges: edges
     vectors: Callable[[Pair], Pair] = lambda vectors: vectors
     projections: Callable[[Pair], Pair] = lambda projections: projections
     over_features: Callable[[Tensor], Tensor] = lambda terms: terms.sum(2, keepdim=True)
@@ -66,7 +66,7 @@ class Steps:
         alpha = self.drop(alpha.view_as(scores), keep)
         return self.arrange(sums(alpha * z.index_select(0, j), i, graph.num_targets))
 
-    def edges_of(self, graph: Graph, params: Params) -> Edges:
+    def edges_of(self, graph: Graph, params: Params) -> EdgeLists:
         source, target = graph.edge_index
         if params.attention == "global":
             nodes = torch.arange(graph.num_nodes, device=source.device)

@@ -12,7 +12,7 @@ DEPARTURES = {
     Step.SOFTMAX: "a node's weights do not sum to 1 over its own neighbours",
     Step.SUM: "even where all scores are equal, it does not give the mean of a node's neighbours",
 }
-MODELS = {
+MODEL_TITLES = {
     "gatv2": "GATv2",
     "dot": "dot-product attention",
     "global": "global attention, which ignores the edges",
@@ -88,9 +88,9 @@ def _numbers(value: object) -> str:
 
 
 def _headline(name: str, findings: Findings) -> str:
-    model = f", as {MODELS[findings.model]}" if findings.model in MODELS else ""
+    model = f", as {MODEL_TITLES[findings.model]}" if findings.model in MODEL_TITLES else ""
     if findings.verdict == Verdict.DIFFERS and findings.computes:
-        return f"{name} DIFFERS from {MODELS.get(findings.model, 'GAT')}."
+        return f"{name} DIFFERS from {MODEL_TITLES.get(findings.model, 'GAT')}."
     return f"{name} is {'right' if findings.passed else 'WRONG'}{model}."
 
 

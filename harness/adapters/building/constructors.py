@@ -1,7 +1,7 @@
 """How a class is built: an expression such as `Layer(inputs, features, heads=heads)`."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -49,8 +49,14 @@ class Constructor:
 
     @cached_property
     def uses(self) -> frozenset[str]:
-        nodes = ast.walk(ast.parse(f"maker{self.arguments}"))
-        return frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+        return frozenset(node.id for node in self._nodes() if isinstance(node, ast.Name))
+
+    @property
+    def literals(self) -> list[Any]:
+        return [node.value for node in self._nodes() if isinstance(node, ast.Constant)]
+
+    def _nodes(self) -> Iterator[ast.AST]:
+        return ast.walk(ast.parse(f"maker{self.arguments}"))
 
     @property
     def graph_forms(self) -> list[GraphForm]:
@@ -59,13 +65,6 @@ class Constructor:
     @property
     def needs_graph(self) -> bool:
         return "nodes" in self.uses or bool(self.graph_forms)
-
-    @property
-    def numbers(self) -> list[int]:
-        """The whole numbers that it spells out."""
-        nodes = ast.walk(ast.parse(f"maker{self.arguments}"))
-        values = [node.value for node in nodes if isinstance(node, ast.Constant)]
-        return [value for value in values if type(value) is int and value > 0]
 
     def __call__(self, sizes: Sizes, edges: Edges) -> Any:
         scope = HELPERS | sizes._asdict() | {"nodes": edges.nodes, "device": edges.index.device}

@@ -133,7 +133,7 @@ def _input_widths(constructor: Constructor, module: nn.Module) -> list[int]:
     lengths = [length for shape in shapes if len(shape) > 1 for length in reversed(shape)]
     if not lengths:
         return [INPUTS]
-    spelt = [number for number in constructor.numbers if number in lengths]
+    spelt = [each for each in constructor.literals if type(each) is int and each in lengths]
     likely = [*spelt, *(length for length in lengths if length > 1), INPUTS, 1]
     return list(dict.fromkeys(likely))[:MOST_WIDTHS]
 

@@ -4,9 +4,9 @@ import torch
 
 from harness.adapters.modules import ModuleClass
 from harness.agreement.classes.dropout_sites import Dropouts
-from harness.agreement.classes.extras import Kind
 from harness.agreement.classes.reading import Reading
-from harness.agreement.classes.understanding import Understanding
+from harness.agreement.classes.understanding.extras import Kind
+from harness.agreement.classes.understanding.understand import Understanding
 from harness.console import plural
 
 MERGES = {"concat": "concatenated", "mean": "averaged", "sum": "summed"}

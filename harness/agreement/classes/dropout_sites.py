@@ -1,6 +1,7 @@
 """Where a module drops in train(), and how to hand it our own attention mask."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import torch
@@ -15,8 +16,16 @@ from impls.contract import Graph, Layer, Params
 FAINT = 1e-10  # features this small pass any activation in proportion
 
 
+class Dropped(StrEnum):
+    ATTENTION = "attention"
+    INPUT = "the input"
+    PROJECTION = "the projection"
+    OUTPUT = "the output"
+    OTHER = "another tensor"
+
+
 class Site(NamedTuple):
-    on: str  # "attention", "the input", and so on
+    on: Dropped
     rate: float
 
 
@@ -37,21 +46,21 @@ class Dropouts:
     @classmethod
     def of(cls, reading: Reading) -> "Dropouts":
         probe = mild_probes(reading.operator, reading.frame)[0]
-        values, x = reading.values(probe.params), probe.x.float()
+        weights, x = reading.weights(probe.params), probe.x.float()
         seen: list[tuple[Tensor, float]] = []
 
         def record(number: int, tensor: Tensor, rate: float) -> Tensor:
             seen.append((tensor.clone(), rate))
             return tensor
 
-        output = reading.run(values, x, probe.graph, True, record)
-        again = reading.run(values, x, probe.graph, True, undropped)
+        output = reading.run(weights, x, probe.graph, True, record)
+        again = reading.run(weights, x, probe.graph, True, undropped)
         draws_by_hand = not near(output, again).all()
         entries = {} if draws_by_hand or not seen else _locate(reading, probe.graph, x)
         z = torch.einsum("ni,ihf->nhf", probe.x, probe.params.weight)
-        known = {"the input": x, "the projection": z, "the output": output}
+        known = {Dropped.INPUT: x, Dropped.PROJECTION: z, Dropped.OUTPUT: output}
         sites = [
-            Site("attention" if number in entries else _name(tensor, known), rate)
+            Site(Dropped.ATTENTION if number in entries else _recognised(tensor, known), rate)
             for number, (tensor, rate) in enumerate(seen)
         ]
         return cls(reading, list(dict.fromkeys(sites)), bool(entries), draws_by_hand)
@@ -62,9 +71,9 @@ class Dropouts:
         return self.reading.frame.padded(self.run)
 
     def run(self, x: Tensor, graph: Graph, params: Params) -> Tensor:
-        values, keep = self.reading.values(params), params.keep
+        weights, keep = self.reading.weights(params), params.keep
         if keep is None or self.draws_by_hand:
-            return self.reading.run(values, x, graph)
+            return self.reading.run(weights, x, graph)
         entries = graph.prepared(self._entries) if self.takes_keep else {}
 
         def dropper(number: int, tensor: Tensor, rate: float) -> Tensor:
@@ -74,7 +83,7 @@ class Dropouts:
             mask[entries[number].where] = keep.flatten()[entries[number].edge_and_head].to(mask)
             return tensor * mask.view(tensor.shape)
 
-        return self.reading.run(values, x, graph, True, dropper)
+        return self.reading.run(weights, x, graph, True, dropper)
 
     def _entries(self, graph: Graph) -> dict[int, Entries]:
         like = torch.zeros(0, device=graph.edge_index.device)
@@ -83,13 +92,13 @@ class Dropouts:
         return entries
 
 
-def _name(tensor: Tensor, known: dict[str, Tensor]) -> str:
+def _recognised(tensor: Tensor, known: dict[Dropped, Tensor]) -> Dropped:
     """By its values, in whatever order."""
     values = tensor.flatten()
-    for name, other in known.items():
+    for dropped, other in known.items():
         if ((values[:, None] - other.flatten()).abs().amin(1) < 1e-5).all():
-            return name
-    return "attention" if 0 <= values.min() <= values.max() <= 1 else "another tensor"
+            return dropped
+    return Dropped.ATTENTION if 0 <= values.min() <= values.max() <= 1 else Dropped.OTHER
 
 
 @torch.enable_grad()
@@ -110,19 +119,20 @@ def _locate(reading: Reading, graph: Graph, like: Tensor) -> dict[int, Entries]:
         x, weight = like.new_zeros(nodes, reading.size.inputs), like.new_zeros(reading.size)
         # Two inputs and features, so that nothing else has just one entry for a node and head.
         x.T[:2], weight.transpose(1, 2)[:2, :2] = FAINT * source, head
-        values: dict[str, Tensor] = {}
-        reading.places["weight"].write(values, weight, reading.size)
+        weights: dict[str, Tensor] = {}
+        reading.places["weight"].write(weights, weight, reading.size)
         masks: list[Tensor] = []
 
         def dropper(number: int, tensor: Tensor, rate: float) -> Tensor:
             masks.append(torch.ones_like(tensor, requires_grad=True))
             return tensor * masks[-1]
 
-        total = (reading.run(values, x, graph, True, dropper)[..., :2].sum((1, 2)) * target).sum()
+        total = (reading.run(weights, x, graph, True, dropper)[..., :2].sum((1, 2)) * target).sum()
         if not total.requires_grad:
             return []
         return [g.flatten() for g in torch.autograd.grad(total, masks, materialize_grads=True)]
 
+    # An edge's code is its place in a flat [sources, targets].
     codes, order = (graph.edge_index[0] * nodes + graph.edge_index[1]).sort()
     numbered = gradients(source=by_node), gradients(head=by_head), gradients(target=by_node)
     found = {}
@@ -139,6 +149,5 @@ def _locate(reading: Reading, graph: Graph, like: Tensor) -> dict[int, Entries]:
         if is_whole and is_distinct and torch.equal(codes[edge], source * nodes + target):
             found[number] = entries
     covered = torch.cat([codes[:0], *(entries.edge_and_head for entries in found.values())])
-    return (
-        found if torch.equal(covered.sort().values.cpu(), torch.arange(len(codes) * heads)) else {}
-    )
+    is_each_once = torch.equal(covered.sort().values.cpu(), torch.arange(len(codes) * heads))
+    return found if is_each_once else {}

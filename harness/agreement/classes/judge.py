@@ -1,6 +1,7 @@
 """The verdict on a class: understand it, then climb the ladder with its conventions in place."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,19 +11,22 @@ from harness.adapters.implementation import Implementation
 from harness.adapters.modules import ModuleClass
 from harness.agreement import probes
 from harness.agreement.blame import LayerError, harness_work
-from harness.agreement.classes import own_faults
+from harness.agreement.classes.checks import eval_mode
+from harness.agreement.classes.checks.gradients import check_gradients
+from harness.agreement.classes.checks.train_mode import train_mode_flaws
+from harness.agreement.classes.checks.unknown import check_unknown, refusal
+from harness.agreement.classes.checks.unused_mask import check_mask
 from harness.agreement.classes.description import describe
 from harness.agreement.classes.dropout_sites import Dropouts
-from harness.agreement.classes.specimen import NotUnderstood
-from harness.agreement.classes.train_mode import train_mode_flaws
-from harness.agreement.classes.understanding import Understanding, understand
-from harness.agreement.classes.unknown import judge_unknown
-from harness.agreement.findings import Findings
+from harness.agreement.classes.specimen import NotUnderstood, Specimen
+from harness.agreement.classes.understanding.understand import Understanding, understand
+from harness.agreement.findings import Diagnosis, Findings
 from harness.agreement.ladder import Ladder, seeded
 from harness.agreement.probes import Probe
 from harness.agreement.suites import short_recipe, suite_for, toy_dataset
 
 MASKED_PROBES = 8
+FAULTS_OF_THE_VECTOR = ("one-vector", "shared-vector")
 
 
 @harness_work()
@@ -34,15 +38,38 @@ def judge(
 ) -> Findings:
     """It is understood on the CPU, in float32. The ladder then runs on `device`."""
     with seeded(seed, device), torch.no_grad():
-        specimen, drops_in_eval = own_faults.steady_specimen(module_class, before_call)
+        specimen, drops_in_eval = eval_mode.steady_specimen(module_class, before_call)
         try:
             understanding = understand(specimen)
         except (NotUnderstood, LayerError) as error:
-            findings = judge_unknown(specimen, str(error), drops_in_eval)
-        else:
-            findings = _climb(understanding, np.random.default_rng(seed), device)
-            own_faults.add_own_faults(findings, understanding, drops_in_eval)
+            return _judge_unknown(specimen, str(error), drops_in_eval)
+        findings = _climb(understanding, np.random.default_rng(seed), device)
+        _check_as_module(findings, understanding, drops_in_eval)
+        return findings
+
+
+def _judge_unknown(specimen: Specimen, cause: str, drops_in_eval: Diagnosis | None) -> Findings:
+    findings = check_unknown(specimen, cause)
+    if drops_in_eval:
+        eval_mode.fail(findings, drops_in_eval)
+    if findings.passed:
+        findings.unjudged = refusal(specimen.module_class, cause)
     return findings
+
+
+def _check_as_module(
+    findings: Findings, understanding: Understanding, drops_in_eval: Diagnosis | None
+) -> None:
+    reading = understanding.reading
+    if drops_in_eval:
+        eval_mode.add_counterexample(drops_in_eval, reading)
+        eval_mode.fail(findings, drops_in_eval)
+    check_mask(findings, reading)
+    with suppress(LayerError):  # the gradients rung has said so
+        check_gradients(findings, understanding)
+    for mistake in findings.mistakes:
+        if mistake.name in FAULTS_OF_THE_VECTOR:
+            mistake.line = reading.specimen.line_that_defines(reading.places["att_source"].group)
 
 
 def _climb(understanding: Understanding, rng: np.random.Generator, device: str) -> Findings:

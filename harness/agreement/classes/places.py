@@ -9,8 +9,8 @@ from math import prod
 import torch
 from torch import Tensor
 
-from harness.agreement.classes.specimen import Values
-from harness.agreement.classes.tensors import Group
+from harness.agreement.classes.groups import Group
+from harness.agreement.classes.specimen import Weights
 from harness.training.architecture import Shape
 
 MOST_PARTS = 4  # as when queries, keys, values and a residual share one matrix
@@ -28,17 +28,24 @@ class Place:
         """The group's other parts."""
         return [replace(self, part=part) for part in range(self.parts) if part != self.part]
 
-    def read(self, values: Values, size: Shape) -> Tensor:
-        """As [inputs, heads, features], with 1 for an axis that it lacks."""
-        return values[self.group][_index(self, size)]
+    @property
+    def axes(self) -> str:
+        """Those of "ihf" that it has."""
+        return "".join(axis for axis in "ihf" if axis in self.order)
 
-    def write(self, values: Values, tensor: Tensor, size: Shape) -> None:
+    def read(self, weights: Weights, size: Shape) -> Tensor:
+        """As [inputs, heads, features], with 1 for an axis that it lacks."""
+        return weights[self.group][_index(self, size)]
+
+    def write(self, weights: Weights, tensor: Tensor, size: Shape) -> None:
         """`tensor` is [inputs or 1, heads, features]. Heads that share get the first one's."""
         index = _index(self, size).to(tensor.device)
-        flat = values.get(self.group)
+        flat = weights.get(self.group)
         if flat is None:
             flat = tensor.new_zeros(index.numel() * self.parts)
-        values[self.group] = flat.index_put((index,), tensor[:, : index.shape[1], : index.shape[2]])
+        weights[self.group] = flat.index_put(
+            (index,), tensor[:, : index.shape[1], : index.shape[2]]
+        )
 
 
 def layouts(group: Group, axes: str, size: Shape) -> Iterator[Place]:
@@ -55,11 +62,13 @@ def layouts(group: Group, axes: str, size: Shape) -> Iterator[Place]:
 
 
 def places(group: Group, axes: str, size: Shape) -> list[Place]:
+    """Every part of every layout."""
     return [place for first in layouts(group, axes, size) for place in (first, *first.siblings)]
 
 
 @lru_cache(maxsize=256)
 def _index(place: Place, size: Shape) -> Tensor:
+    """Where each entry lies in the flat group: [inputs or 1, heads or 1, features or 1]."""
     sizes = dict(zip("pihf", (place.parts, *size), strict=True))
     order = place.order + "".join(axis for axis in "ihf" if axis not in place.order)
     shape = [sizes[axis] if axis in place.order else 1 for axis in order]

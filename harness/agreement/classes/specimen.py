@@ -12,12 +12,13 @@ from torch.overrides import TorchFunctionMode
 from harness.adapters.modules import ModuleClass
 from harness.adapters.probe_graph import PROBE
 from harness.agreement.blame import call, layers_work
-from harness.agreement.classes.tensors import NORMS, groups_of
+from harness.agreement.classes.groups import NORMS, groups_of
+from harness.agreement.lines import line_that_defines
 from harness.training.architecture import Shape
 
 SIZE = Shape(inputs=7, heads=3, features=5)  # no two products of these are equal
 SLOPE, RATE = 0.2, 0.6
-Values = dict[str, Tensor]  # flat, by group; a group that is missing is zero
+Weights = dict[str, Tensor]  # flat, by group; a group that is missing is zero
 Dropper = Callable[[int, Tensor, float], Tensor]  # stands in for the nth dropout, given its rate
 
 
@@ -42,45 +43,52 @@ class Specimen:
         self.module = module_class.build(*size, slope, rate)
         self.inputs = module_class.input_width(*size)
         self.groups = groups_of(self.module)
-        self.module.requires_grad_(False)  # gradients go to the values that are swapped in
-        self.held: Values = {}  # groups that stay as they are here
+        self.module.requires_grad_(False)  # gradients go to the weights that are swapped in
+        self.held: Weights = {}  # groups that stay as they are here
         self.norms: list[str] = []  # the kinds that are bypassed
         self.in_eval: Dropper | None = None  # for a module whose dropout ignores eval()
-        self._place = torch.float32, torch.device("cpu")
+        self._dtype_and_device = torch.float32, torch.device("cpu")
 
     def run(
         self,
-        values: Values,
+        weights: Weights,
         x: Tensor,
         edge_index: Tensor,
         training: bool = False,
         dropper: Dropper | None = None,
     ) -> Tensor:
-        """[nodes, outputs]"""
+        """Its output, [nodes, outputs]. With a `dropper`, torch's dropouts draw nothing."""
         self.before_call()
         dropper = dropper or (None if training else self.in_eval)
         if training and not dropper:
             x = x.clone()  # its dropout may work in place
         with layers_work():
-            if self._place != (x.dtype, x.device):
-                self._place = x.dtype, x.device
+            if self._dtype_and_device != (x.dtype, x.device):
+                self._dtype_and_device = x.dtype, x.device
                 self.module.to(x.device, x.dtype)
             if training:
                 self.module.train()
             else:
                 self.module.eval()
             with (
-                self._weights(values | self.held, x),
+                self._swapped_in(weights | self.held, x),
                 _Dropouts(dropper) if dropper else nullcontext(),
             ):
                 return call(self.module_class.call, self.module, x, edge_index)
 
-    def random(self, *names: str) -> Values:
+    def random_weights(self, *names: str) -> Weights:
         return {name: torch.randn(self.groups[name].size) / 2 for name in names or self.groups}
 
     def random_x(self, nodes: int) -> Tensor:
-        """Of a size that gives mild scores with `random` weights."""
+        """Of a size that gives mild scores with `random_weights`."""
         return torch.randn(nodes, self.inputs) * 1.5 / self.inputs**0.5
+
+    def random_case(self) -> tuple[Weights, Tensor]:
+        """All its weights, and features for the nodes of PROBE."""
+        return self.random_weights(), self.random_x(PROBE.nodes)
+
+    def line_that_defines(self, group: str) -> str:
+        return line_that_defines(self.groups[group].members[0].slots[0].owners)
 
     def bypass_norms(self) -> None:
         """Those of torch that act on the nodes' features; what they compute is not in doubt."""
@@ -103,11 +111,11 @@ class Specimen:
             self.norms.append(type(norm).__name__)
 
     @contextmanager
-    def _weights(self, values: Values, like: Tensor) -> Iterator[None]:
+    def _swapped_in(self, weights: Weights, like: Tensor) -> Iterator[None]:
         try:
             for name, group in self.groups.items():
                 group.swap_in(
-                    values[name].to(like) if name in values else like.new_zeros(group.size)
+                    weights[name].to(like) if name in weights else like.new_zeros(group.size)
                 )
             yield
         finally:

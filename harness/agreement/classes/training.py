@@ -11,12 +11,16 @@ from harness.adapters.memory import refuse_too_large
 from harness.adapters.modules import ModuleClass
 from harness.adapters.stacking import stacking
 from harness.agreement.blame import LayerError
-from harness.agreement.classes.dropout_sites import Dropouts
-from harness.agreement.classes.extras import Kind
+from harness.agreement.classes.checks.eval_mode import is_random
+from harness.agreement.classes.dropout_sites import Dropouts, Dropped
 from harness.agreement.classes.mapping import Mapping
-from harness.agreement.classes.own_faults import is_random
 from harness.agreement.classes.specimen import NotUnderstood, Specimen
-from harness.agreement.classes.understanding import Understanding, understand, with_an_effect
+from harness.agreement.classes.understanding.extras import Kind
+from harness.agreement.classes.understanding.understand import (
+    Understanding,
+    understand,
+    with_an_effect,
+)
 from harness.agreement.ladder import seeded
 from harness.agreement.matching import Behaviour
 from harness.agreement.probes import AXES
@@ -41,14 +45,15 @@ class InLockstep:
         if not (module := self.module(size, params.negative_slope)):
             raise InputError(f"with {size.heads} heads of {size.features}, it is another layer")
         if (size, graph.num_nodes) not in self._fits:
-            found, own = module.reading.specimen.module_class, module.reading.size
-            refuse_too_large(found, own, size.heads // own.heads, graph)
+            module_class, own = module.reading.specimen.module_class, module.reading.size
+            refuse_too_large(module_class, own, size.heads // own.heads, graph)
             self._fits.add((size, graph.num_nodes))
         if module.reading.size == size:
             return module.run(x, graph, params)
         return torch.cat([module.run(x, graph, _of_head(params, h)) for h in range(size.heads)], 1)
 
     def module(self, size: Shape, slope: float) -> Dropouts | None:
+        """None if, at this size and slope, it does not compute what was understood."""
         if self.understanding.reading.size.heads == 1:  # it is called once for each head
             size = size._replace(heads=1)
         if (size, slope) not in self._built:
@@ -59,14 +64,12 @@ class InLockstep:
     def _build(self, size: Shape, slope: float) -> Dropouts | None:
         known, steps = self.understanding.reading, self.understanding.steps
         specimen = Specimen(known.specimen.module_class, size, slope)
-        reading = replace(
-            known, specimen=specimen, frame=replace(known.frame, size=size, slope=slope)
-        )
+        reading = replace(known, specimen=specimen).framed(size=size, slope=slope)
         assert steps
         if not Behaviour.of(reading.layer, reading.operator, reading.frame).is_like(steps):
             return None
-        places = [*known.places.values(), *(extra.place for extra in self.understanding.extras)]
-        if set(with_an_effect(specimen)) - {place.group for place in places}:
+        explained = known.groups | {extra.place.group for extra in self.understanding.extras}
+        if set(with_an_effect(specimen)) - explained:
             return None
         return Dropouts.of(reading)
 
@@ -132,7 +135,7 @@ def _leftover(understanding: Understanding, dropouts: Dropouts) -> str:
         return "it does not divide its scores by sqrt(features)"
     if frame.merge != "concat":
         return "it merges its heads"
-    if other := [site.on for site in dropouts.sites if site.on != "attention"]:
+    if other := [site.on for site in dropouts.sites if site.on != Dropped.ATTENTION]:
         return f"it drops {other[0]}"
     if dropouts.draws_by_hand:
         return "it draws random numbers of its own"

@@ -7,38 +7,46 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
+from harness.adapters.probe_graph import complete_graph
+from harness.agreement.classes.groups import Group
 from harness.agreement.classes.places import Place
-from harness.agreement.classes.specimen import Specimen, Values
-from harness.agreement.classes.tensors import Group
+from harness.agreement.classes.specimen import Specimen, Weights
 from harness.agreement.frame import ACTIVATIONS, Frame
 from harness.agreement.matching import near
 
 NODES = 4
-COMPLETE = torch.cartesian_prod(torch.arange(NODES), torch.arange(NODES)).T.flip(0).contiguous()
+COMPLETE = complete_graph(NODES).index.flip(0)  # sorted by target, which some modules assume
 
 
-def hear(specimen: Specimen, values: Values, row: Tensor, edges: Tensor = COMPLETE) -> Tensor:
+def response(specimen: Specimen, weights: Weights, row: Tensor, edges: Tensor = COMPLETE) -> Tensor:
     """The output of a node with no features, whose neighbours all have these."""
     x = torch.cat([row * 0, row.expand(NODES - 1, -1)])
-    return specimen.run(values, x, edges)[0]
+    return specimen.run(weights, x, edges)[0]
 
 
 @dataclass
-class Heard:
-    values: Values
+class Responses:
+    """To several rows of features, with all weights zero but the projection's.
+
+    Where a method takes `is_reshaped`, it asks of a module with the fault reshaped-heads.
+    """
+
+    weights: Weights
     rows: Tensor  # [samples, inputs]
     outputs: Tensor  # [samples, outputs]
 
     @classmethod
-    def of(cls, specimen: Specimen, carrier: Group, edges: Tensor, signed: bool) -> "Heard":
-        values, rows = specimen.random(carrier.name), specimen.random_x(6)
+    def of(cls, specimen: Specimen, projection: Group, edges: Tensor, signed: bool) -> "Responses":
+        weights, rows = specimen.random_weights(projection.name), specimen.random_x(6)
         if signed:
             rows = 4 * torch.cat([rows, -rows])
         else:  # few inputs, or all columns would have much the same sum
-            values = {carrier.name: values[carrier.name].abs()}
+            weights = {projection.name: weights[projection.name].abs()}
             rows = (rows == rows.amax(1, keepdim=True)) * 0.5
         return cls(
-            values, rows, torch.stack([hear(specimen, values, row[None], edges) for row in rows])
+            weights,
+            rows,
+            torch.stack([response(specimen, weights, row[None], edges) for row in rows]),
         )
 
     def rises_with(self, frame: Frame, place: Place, is_reshaped: bool) -> bool:
@@ -69,7 +77,7 @@ class Heard:
 
     def _mean(self, frame: Frame, place: Place, is_reshaped: bool) -> Tensor:
         assert frame.size
-        weight = place.read(self.values, frame.size)
+        weight = place.read(self.weights, frame.size)
         mean = torch.einsum("si,ihf->shf", self.rows, weight) * (NODES - 1) / NODES
         if is_reshaped:  # the first node then gets the first rows of [heads, nodes, features]
             return mean[:, torch.arange(frame.size.heads) // NODES]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from harness.agreement.classes.places import Place, layouts
 from harness.agreement.classes.reading import Reading
-from harness.agreement.classes.specimen import NotUnderstood, Values
+from harness.agreement.classes.specimen import NotUnderstood, Weights
 from harness.agreement.frame import Added
 from harness.agreement.matching import near
 from harness.agreement.probes import Probe
@@ -44,16 +44,16 @@ class Extra:
 
 
 def expected(
-    reading: Reading, steps: Steps, extras: list[Extra], values: Values, x: Tensor, graph: Graph
+    reading: Reading, steps: Steps, extras: list[Extra], weights: Weights, x: Tensor, graph: Graph
 ) -> Tensor:
     """What the module should give with these weights, all of them in play."""
     size = reading.size
-    tensors = {role: place.read(values, size) for role, place in reading.places.items()}
+    tensors = {role: place.read(weights, size) for role, place in reading.places.items()}
     # A projection's bias is one more row of its matrix, for an input that is always 1.
     rows = {role: x.new_zeros(1, *size[1:]) for role in MATRICES if role in tensors}
     score_bias, added = x.new_zeros(size.heads), {side: list[Tensor]() for side in Added._fields}
     for extra in extras:
-        tensor = extra.place.read(values, size)
+        tensor = extra.place.read(weights, size)
         if extra.kind == Kind.PROJECTION_BIAS:
             rows[extra.joins] = rows[extra.joins] + tensor
         elif extra.kind == Kind.SCORE_BIAS:
@@ -73,14 +73,14 @@ def expected(
 
 def find_extras(reading: Reading, steps: Steps, probe: Probe, used: list[str]) -> list[Extra]:
     """A role for every weight in the groups `used` that the reading leaves over."""
-    trial, extras = _Trial(reading, steps, probe), []
+    explainer, extras = _Explainer(reading, steps, probe), []
     for name in used:
         if taken := [place for place in reading.places.values() if place.group == name]:
-            found = trial.explain([place for place in taken[0].siblings if place not in taken])
+            found = explainer.explain([place for place in taken[0].siblings if place not in taken])
         else:
             group = reading.specimen.groups[name]
             firsts = (first for axes in KINDS for first in layouts(group, axes, reading.size))
-            explained = (trial.explain([first, *first.siblings]) for first in firsts)
+            explained = (explainer.explain([first, *first.siblings]) for first in firsts)
             found = next(filter(None, explained), None)
         if found is None:
             raise NotUnderstood(f"the role of its weight {name} was not found")
@@ -88,19 +88,19 @@ def find_extras(reading: Reading, steps: Steps, probe: Probe, used: list[str]) -
     return extras
 
 
-class _Trial:
+class _Explainer:
     """Sets one more part beside the weights that have a role, and sees what changes."""
 
     def __init__(self, reading: Reading, steps: Steps, probe: Probe) -> None:
         self.reading, self.steps, self.x, self.graph = reading, steps, probe.x.float(), probe.graph
-        self.core = {name: value.float() for name, value in reading.values(probe.params).items()}
+        self.core = {name: value.float() for name, value in reading.weights(probe.params).items()}
         self.plain = reading.run(self.core, self.x, self.graph)
 
     def explain(self, parts: list[Place]) -> list[Extra] | None:
         """Parts with no effect need no role."""
         found = []
         for place in parts:
-            tries = self._settings(place)
+            tries = self._both_signs(place)
             actual = torch.stack([self.reading.run(each, self.x, self.graph) for each in tries])
             if near(actual, self.plain).all():
                 continue
@@ -112,21 +112,21 @@ class _Trial:
             found.append(best)
         return found
 
-    def _settings(self, place: Place) -> list[Values]:
+    def _both_signs(self, place: Place) -> list[Weights]:
         """Far from zero, and of both signs: many an activation leaves what is positive alone."""
         tensor = torch.randn(self.reading.size)[: None if "i" in place.order else 1]
         tries = [dict(self.core), dict(self.core)]
-        for values, sign in zip(tries, (1, -1), strict=True):
-            place.write(values, sign * (tensor + tensor.sign()), self.reading.size)
+        for weights, sign in zip(tries, (1, -1), strict=True):
+            place.write(weights, sign * (tensor + tensor.sign()), self.reading.size)
         return tries
 
-    def _outputs(self, extra: Extra, tries: list[Values]) -> Tensor:
+    def _outputs(self, extra: Extra, tries: list[Weights]) -> Tensor:
         outputs = partial(expected, self.reading, self.steps, [extra], x=self.x, graph=self.graph)
-        return torch.stack([outputs(values) for values in tries])
+        return torch.stack([outputs(weights) for weights in tries])
 
 
 def _roles(reading: Reading, place: Place) -> Iterator[Extra]:
-    for kind in KINDS["".join(axis for axis in "ihf" if axis in place.order)]:
+    for kind in KINDS[place.axes]:
         if kind == Kind.SCORE_BIAS:
             yield Extra(kind, place)
         elif kind == Kind.PROJECTION_BIAS:

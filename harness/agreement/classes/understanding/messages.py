@@ -15,11 +15,11 @@ from torch import Tensor
 
 from harness.adapters.calling.edge_habits import EdgeHabits
 from harness.agreement.blame import LayerError
-from harness.agreement.classes.hearing import COMPLETE, NODES, Heard, hear
+from harness.agreement.classes.groups import Group
 from harness.agreement.classes.places import MOST_PARTS, places
 from harness.agreement.classes.reading import Reading
-from harness.agreement.classes.specimen import Specimen, Values
-from harness.agreement.classes.tensors import Group
+from harness.agreement.classes.specimen import Specimen, Weights
+from harness.agreement.classes.understanding.responses import COMPLETE, NODES, Responses, response
 from harness.agreement.frame import Added, Frame
 from harness.agreement.matching import near
 from harness.training.architecture import Shape
@@ -29,36 +29,45 @@ LOOPS = torch.arange(NODES).repeat(2, 1)
 RING = torch.stack([LOOPS[0], LOOPS[0].roll(-1)])  # 0>1 1>2 2>3 3>0
 
 
-def carriers(specimen: Specimen, names: list[str]) -> list[Group]:
+def projections(specimen: Specimen, names: list[str]) -> list[Group]:
     """The groups that, alone, bring a node its neighbours' features."""
     found = []
     for name in names:
-        values, x = {name: specimen.random(name)[name].abs()}, specimen.random_x(1).abs()
-        if not near(hear(specimen, values, x), hear(specimen, values, x * 0)).all():
+        weights, x = {name: specimen.random_weights(name)[name].abs()}, specimen.random_x(1).abs()
+        if not near(response(specimen, weights, x), response(specimen, weights, x * 0)).all():
             found.append(specimen.groups[name])
     return found
 
 
-def message_readings(specimen: Specimen, carrier: Group) -> Iterator[list[Reading]]:
+def message_readings(specimen: Specimen, projection: Group) -> Iterator[list[Reading]]:
     """For each number of heads, likeliest first: the readings that fit, with no scores yet."""
-    samples = [_samples(specimen, carrier, COMPLETE)]
+    samples = [_samples(specimen, projection, COMPLETE)]
     with suppress(LayerError):  # it is complete for a module that always adds self-loops
-        samples.append(_samples(specimen, carrier, COMPLETE[:, COMPLETE[0] != COMPLETE[1]]))
-    for size, is_merged in _sizes(specimen, carrier, samples[0][0].outputs.shape[1]):
-        found = (list(_fitting(specimen, carrier, size, is_merged, *heard)) for heard in samples)
+        samples.append(_samples(specimen, projection, COMPLETE[:, COMPLETE[0] != COMPLETE[1]]))
+    for size, is_merged in _sizes(specimen, projection, samples[0][0].outputs.shape[1]):
+        found = (
+            list(_fitting(specimen, projection, size, is_merged, *responses))
+            for responses in samples
+        )
         yield next(filter(None, found), [])
 
 
-def _samples(specimen: Specimen, carrier: Group, edges: Tensor) -> tuple[Heard, Heard]:
-    positive, signed = (Heard.of(specimen, carrier, edges, signs) for signs in (False, True))
+def _samples(specimen: Specimen, projection: Group, edges: Tensor) -> tuple[Responses, Responses]:
+    positive, signed = (Responses.of(specimen, projection, edges, signs) for signs in (False, True))
     return positive, signed
 
 
 def _fitting(
-    specimen: Specimen, carrier: Group, size: Shape, is_merged: bool, positive: Heard, signed: Heard
+    specimen: Specimen,
+    projection: Group,
+    size: Shape,
+    is_merged: bool,
+    positive: Responses,
+    signed: Responses,
 ) -> Iterator[Reading]:
+    """Each layout under which the responses are the mean message, merged and activated."""
     orders = [False, True] if 1 not in size[1:] and not is_merged else [False]
-    for heads_last, place in product(orders, places(carrier, "ihf", size)):
+    for heads_last, place in product(orders, places(projection, "ihf", size)):
         frame = Frame(size, merge="mean" if is_merged else "concat", heads_last=heads_last)
         for is_reshaped in [False] if size.heads == 1 else [False, True]:
             if not positive.rises_with(frame, place, is_reshaped):
@@ -69,11 +78,11 @@ def _fitting(
                 break
 
 
-def _sizes(specimen: Specimen, carrier: Group, width: int) -> list[tuple[Shape, bool]]:
-    """With whether the heads are merged."""
-    columns = carrier.size // specimen.inputs
+def _sizes(specimen: Specimen, projection: Group, width: int) -> list[tuple[Shape, bool]]:
+    """Those that give `width` columns, the likeliest first, with whether the heads are merged."""
+    columns = projection.size // specimen.inputs
     stated = _stated_heads(specimen)
-    likeliest = stated or len(carrier.members)
+    likeliest = stated or len(projection.members)
     sizes = [
         (Shape(specimen.inputs, h, width // h), False)
         for h in range(1, width + 1)
@@ -119,12 +128,12 @@ def _with_edges(reading: Reading, is_reshaped: bool) -> Reading:
     """Which way its messages go, and whether it adds self-loops."""
     specimen, x = reading.specimen, torch.zeros(NODES, reading.size.inputs)
     x[0] = 1 / len(x[0])
-    values: Values = {}
-    reading.places["weight"].write(values, torch.rand(reading.size) + 0.5, reading.size)
+    weights: Weights = {}
+    reading.places["weight"].write(weights, torch.rand(reading.size) + 0.5, reading.size)
 
     def reached(edges: Tensor) -> list[bool]:
         """The nodes that get the first one's message."""
-        outputs = [reading.frame.by_head(specimen.run(v, x, edges)) for v in (values, {})]
+        outputs = [reading.frame.by_head(specimen.run(v, x, edges)) for v in (weights, {})]
         changed = ~near(*outputs)
         if is_reshaped and reading.frame.merge == "concat":
             changed = changed.reshape(reading.size.heads, NODES, -1).transpose(0, 1)

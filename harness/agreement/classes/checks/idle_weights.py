@@ -9,7 +9,7 @@ from torch import nn
 
 from harness.adapters.calling.roles import Role
 from harness.agreement.classes.specimen import Specimen
-from harness.agreement.classes.understanding import with_an_effect
+from harness.agreement.classes.understanding.understand import with_an_effect
 
 SETS_UP = re.compile("init|reset|repr")  # in the names of methods
 
@@ -48,18 +48,22 @@ def _names(code: CodeType, attribute: str) -> bool:
 
 def _ignores_its_switch(specimen: Specimen, name: str) -> bool:
     """As a `W_skip` that stays idle under `skip=True`."""
-    found, words = specimen.module_class, set(re.split(r"[\W_]+", name.lower()))
-    if found.guess is None:
+    module_class, words = specimen.module_class, set(re.split(r"[\W_]+", name.lower()))
+    if module_class.guess is None:
         return False
     switches = [
         argument
-        for argument in found.guess.having(Role.SWITCH)
+        for argument in module_class.guess.having(Role.SWITCH)
         if argument.name.lower().rpartition("_")[2] in words
     ]
     if not switches:
         return False
-    guess = replace(found.guess, values=found.guess.values | dict.fromkeys(switches, "True"))
-    switched = replace(found, constructor=replace(found.constructor, arguments=str(guess)))
+    guess = replace(
+        module_class.guess, values=module_class.guess.values | dict.fromkeys(switches, "True")
+    )
+    switched = replace(
+        module_class, constructor=replace(module_class.constructor, arguments=str(guess))
+    )
     try:
         other = Specimen(switched, before_call=specimen.before_call)
         return name in other.groups and name not in with_an_effect(other)
