@@ -1,17 +1,18 @@
 """python -m harness.benchmark"""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 from typer import Option
 
 from harness import cli
+from harness.errors import InputError
 from harness.frontend import shared_options as shared
 from harness.frontend.options import Spelled, path_as_text
 from harness.study.enums import Stage
 from harness.study.machine import cores
 from harness.study.spec import ArmSpec, Resources, StudySpec
-from harness.timing.suite import suite, whole_epochs
+from harness.timing.suite import SIZES, suite, whole_epochs
 from impls import BUILT_IN
 
 
@@ -31,29 +32,35 @@ class BenchmarkOptions(shared.StudyOptions):
     ] = None
     directed: shared.Directed = False
     recipe: Annotated[
-        shared.RecipeSource, Option(metavar="NAME|FILE.toml", help="Which model to train.")
+        shared.RecipeSource,
+        Option(metavar="NAME|FILE.toml", help="With --dataset: which model to train."),
     ] = "paper"
     max_edges: Annotated[
         int, Field(ge=0), Option(metavar="N", help="Leave out generated graphs larger than this.")
-    ] = 5_000_000
+    ] = SIZES[-1]
     rounds: Annotated[
         int, Field(ge=2, le=1000), Option(metavar="N", help="Interleaved rounds for each ratio.")
     ] = 5
     retime: shared.Retime = False
     device: shared.Device = "cpu"
 
+    @model_validator(mode="after")
+    def _options_fit_what_is_timed(self) -> Self:
+        if self.dataset is None and (self.recipe != "paper" or self.directed):
+            raise InputError("--recipe and --directed are for timing whole epochs; add --dataset")
+        if self.dataset is not None and self.max_edges != SIZES[-1]:
+            raise InputError("--max-edges is for the generated graphs, which --dataset leaves out")
+        return self
+
     def spec(self) -> StudySpec:
         source = "cora" if self.dataset is None else self.dataset
         data, (recipe,) = self.load_with_recipes(source, self.directed, [self.recipe])
-        settings, words = recipe.settings, ["benchmark"]
         if self.dataset is None:
-            impls = list(BUILT_IN)
-            plans = suite(settings, self.rounds, self.device, self.max_edges, cores())
+            impls, words = list(BUILT_IN), ["benchmark"]
+            plans = suite(recipe.settings, self.rounds, self.device, self.max_edges, cores())
         else:
-            impls, words = ["fused"], ["epoch", "benchmark"]
-            plans = whole_epochs(settings, self.rounds, self.device)
-        if self.recipe != "paper":
-            words.append(recipe.name)
+            impls, words = ["fused"], [recipe.name, "benchmark"]
+            plans = whole_epochs(recipe.settings, self.rounds, self.device)
         return StudySpec(
             self.identity([data], [recipe], [*words, *recipe.changes], [self.recipe]),
             [data.dataset],

@@ -13,6 +13,7 @@ from harness.adapters.loading import load_layer
 from harness.agreement import lockstep
 from harness.agreement.ladder import climb
 from harness.agreement.suites import lockstep_data
+from harness.benchmark import BenchmarkOptions
 from harness.errors import InputError
 from harness.explain import _factors
 from harness.faults import FaultsOptions
@@ -113,6 +114,12 @@ def test_the_benchmark_of_a_data_set_gives_ratios_memory_and_what_did_not_run():
     answers, text = made_up.report(stored)
     assert "1,500 MB. That is 8.00× the speed" in answers["How fast is fused in the harness?"]
     assert "it has no such layer" in text
+
+
+@pytest.mark.parametrize("given", [{"recipe": "v2"}, {"dataset": "lookup", "max_edges": 9}])
+def test_the_benchmark_refuses_an_option_that_it_would_ignore(given):
+    with pytest.raises(InputError, match="--dataset"):
+        BenchmarkOptions.parse(given)
 
 
 def test_attention_is_the_same_a_batch_at_a_time_as_in_one_go():
