@@ -128,13 +128,14 @@ class Ladder:
                     gap = candidate.gap(probe)
                 except LayerError as error:
                     rung.status, rung.detail = "failed", rung.detail or f"{where}, {error}"
+                    rung.cause = rung.cause or str(error)
                     self.first_refusal = self.first_refusal or (name, candidate, probe)
                     continue
                 rung.cases += 1
                 if not gap.ok:
                     size = f"off by {gap.error:.1e} (tolerance {gap.tolerance:.1e})"
                     wrong = f"the {gap.quantity} is {size if gap.error < np.inf else 'not finite'}"
-                    rung.status, rung.detail = "failed", f"{where}, {wrong}"
+                    rung.status, rung.detail, rung.cause = "failed", f"{where}, {wrong}", ""
                     self.first_failure = self.first_failure or (name, candidate, probe)
                     return rung
                 rung.errors[candidate.dtype_name] = max(
@@ -231,7 +232,7 @@ class Ladder:
                 self.impl, dataset, settings, self.candidates[0].device, self.frame
             )
         except LayerError as error:
-            rung.status, rung.detail = "failed", str(error)
+            rung.status, rung.detail, rung.cause = "failed", str(error), str(error)
             return
         except HarnessError:
             if not self.findings.failures:
