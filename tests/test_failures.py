@@ -110,9 +110,9 @@ if not torch.is_grad_enabled():
     pathlib.Path("estimated").touch()
 elif not hasattr(graph, "seen"):
     graph.seen = True
-    for mishap in sorted(pathlib.Path().glob("*.mishap"))[: os.path.exists("estimated")]:
-        code = mishap.read_text()
-        mishap.unlink()
+    if os.path.exists("estimated") and (mishaps := sorted(pathlib.Path().glob("*.mishap"))):
+        code = mishaps[0].read_text()
+        mishaps[0].unlink()
         exec(code)"""
 
 

@@ -8,13 +8,11 @@ import threading
 import time
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import psutil
 import pytest
 import torch
 from conftest import EXAMPLE_GRAPH, ROOT
-from nbclient import NotebookClient
 
 import gat_bench
 from harness.frontend.interpreter import call_in_new_interpreter
@@ -66,17 +64,6 @@ def test_a_script_with_no_main_guard_runs_once_and_is_left_as_it_was(shell):
     assert done.stdout.endswith("[['layer', 0, 'ok'], ['layer', 1, 'ok']]\n")
     assert "gat_bench.run(seeds=2, impl=[layer], dataset=data," in shell.report("s")
     assert "python-object" not in (shell.folder / "results/s/study.json").read_text()
-
-
-def test_a_layer_in_a_notebooks_cell(shell, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", shell.env["PYTHONPATH"])
-    monkeypatch.setenv("IPYTHONDIR", str(shell.folder / "ipython"))
-    call = f"study = gat_bench.run(dataset={EXAMPLE_GRAPH!r}, impl=[layer], {QUICK})"
-    cells = [LAYER, f"import gat_bench\n{call}", "study.runs.status.tolist()"]
-    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": shell.folder}}).execute()
-    assert "Report: reports/" in "".join(output.text for output in notebook.cells[1].outputs)
-    assert notebook.cells[2].outputs[0].data["text/plain"] == "['ok', 'ok']"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Which layer trains a recipe fastest: measured once, and then remembered by the study."""
 
 import json
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -41,10 +40,10 @@ class Fastest:
         """On several graphs a race is costly, so recipes of one operator share it."""
         if self._datasets[dataset].graphs is None:
             return self._race(specs, settings, dataset)
-        heat = dataset, settings.operator.computed_as, *specs
-        if heat not in self._on_graphs:
-            self._on_graphs[heat] = self._race(specs, settings, dataset)
-        return self._on_graphs[heat]
+        entry = dataset, settings.operator.computed_as, *specs
+        if entry not in self._on_graphs:
+            self._on_graphs[entry] = self._race(specs, settings, dataset)
+        return self._on_graphs[entry]
 
     def _race(self, specs: list[str], settings: Settings, dataset: int) -> str:
         running = {
@@ -55,4 +54,7 @@ class Fastest:
         for outcome in outcomes.values():
             if outcome.status is Status.aborted:
                 raise HarnessError(f"the fastest layer could not be found: {outcome.detail}")
-        return min(outcomes, key=lambda spec: outcomes[spec].value or math.inf)
+        seconds = {spec: outcome.value for spec, outcome in outcomes.items() if outcome.ok}
+        if not seconds:  # a part of the data may be unfit where the whole is not
+            return "fused" if "fused" in specs else specs[0]
+        return min(seconds, key=lambda spec: seconds[spec])

@@ -42,9 +42,8 @@ class Recorder:
             while left[kind]:
                 future = next(finished)
                 job = running[future]
-                _settle_checkpoint(
-                    job, self.record(job.kind, job.key, future.result(), **job.fields)
-                )
+                record = self.record(job.kind, job.key, future.result(), **job.fields)
+                _settle_checkpoint(job, record)
                 left[job.kind] -= 1
                 if job.kind is kind:
                     yield job

@@ -23,7 +23,7 @@ from harness.study.records import Study, Timing
 from harness.study.sizing import most_workers, worker_count
 from harness.study.sources import Sources
 from harness.study.spec import StudySpec
-from harness.study.store import Store
+from harness.study.store import Results, Store
 
 
 def run_study(spec: StudySpec, store: Store) -> None:
@@ -37,7 +37,6 @@ def run_study(spec: StudySpec, store: Store) -> None:
         timeout_is_per_epoch=resources.timeout_is_per_epoch,
         datasets=spec.datasets,
     )
-    checkpoints = Checkpoints(store)
     workers = resources.jobs or worker_count(spec)
     with Pool(workers, shared) as pool:
         gpu = own_gpu(resources, pool)
@@ -55,24 +54,33 @@ def run_study(spec: StudySpec, store: Store) -> None:
             planner = Planner(spec, inspections, keys, fastest)
             recorder = Recorder(store, keys)
             cost = Cost(planner, executor, None if resources.scheduler else workers)
-
-            def plan() -> Backlog:
-                study = planner.study(stored.trials)
-                store.save(study)
-                return Backlog(planner, replace(stored, study=study), checkpoints)
-
-            backlog = plan()
-            if trials := backlog.trials():
-                cost.announce(trials)
-                recorder.run(trials, executor)
-                stored = store.load(stored.study)
-                backlog = plan()  # with each arm's best candidate
-            runs = backlog.runs()
-            cost.announce(runs)
-            recorder.run([*backlog.agreements(), *runs], executor)
-    if Stage.accuracy in spec.stages:
-        checkpoints.remove_stale(backlog.stored.study)
+            backlog = _check_and_train(stored, planner, recorder, cost, executor)
     _time(backlog.timings(), planner, recorder)  # only now, when every other worker has gone
+
+
+def _check_and_train(
+    stored: Results, planner: Planner, recorder: Recorder, cost: Cost, executor: Executor
+) -> Backlog:
+    """Any search goes first, since it settles the recipes. It gives the backlog as last planned."""
+    store = recorder.store
+    checkpoints = Checkpoints(store)
+
+    def plan(stored: Results) -> Backlog:
+        study = planner.study(stored.trials)
+        store.save(study)
+        return Backlog(planner, replace(stored, study=study), checkpoints)
+
+    backlog = plan(stored)
+    if trials := backlog.trials():
+        cost.announce(trials)
+        recorder.run(trials, executor)
+        backlog = plan(store.load(stored.study))
+    runs = backlog.runs()
+    cost.announce(runs)
+    recorder.run([*backlog.agreements(), *runs], executor)
+    if Stage.accuracy in planner.spec.stages:
+        checkpoints.remove_stale(backlog.stored.study)
+    return backlog
 
 
 @contextmanager

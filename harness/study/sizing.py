@@ -5,7 +5,7 @@ import numpy as np
 from harness.data.dataset import Dataset
 from harness.study import machine
 from harness.study.spec import ArmSpec, StudySpec
-from harness.training.architecture import graph_shapes
+from harness.timing.sizes import total_width
 from harness.training.settings import Settings
 from impls import BUILT_IN
 
@@ -39,8 +39,7 @@ def _data_bytes(dataset: Dataset) -> int:
 
 
 def _training_bytes(arm: ArmSpec, settings: Settings, dataset: Dataset) -> int:
-    shapes = graph_shapes(settings, dataset.features.shape[1], dataset.num_classes)
-    width = sum(shape.heads * shape.features for shape in shapes)
+    width = total_width(dataset, settings)
     if dataset.graphs is None:
         return BYTES_PER_EDGE_FEATURE * width * _edges_at_a_time(arm, settings, dataset)
     nodes, edges = _largest_batch(dataset, dataset.graphs, settings.graphs_per_batch)
