@@ -66,7 +66,8 @@ def test_a_broken_dgl_is_not_run_and_the_others_go_on(shell):
 def test_a_layer_never_runs_a_recipe_that_it_cannot_express(shell):
     recipes = ("--recipe", "official", "--recipe", "global", "--recipe", "v2")
     output = shell("run", *ACCURACY, *recipes, "--seeds", 1, "--train", "fastest")
-    assert "official max_epochs=8 on pyg: it cannot express score_biases, value_dropout" in output
+    assert "official on pyg: it cannot express score_biases, value_dropout" in output
+    assert "handwritten and dense under official: not trained" in output
     trained = [(row["recipe"], row["impl"]) for row in shell.rows("s") if row["status"] == "ok"]
     assert trained == [("official", "fused"), ("global", "dense"), ("v2", "fused")]
 

@@ -12,7 +12,11 @@ def label(study: Study, arm: Arm) -> str:
     recipes = {other.recipe.label for other in study.arms if other.role is Role.main}
     if arm.role is Role.main and len(recipes) == 1:
         return arm.impl
-    return f"{arm.recipe.name if common_changes(study) else arm.recipe.label} on {arm.impl}"
+    return f"{recipe_label(study, arm)} on {arm.impl}"
+
+
+def recipe_label(study: Study, arm: Arm) -> str:
+    return arm.recipe.name if common_changes(study) else arm.recipe.label
 
 
 def common_changes(study: Study) -> list[str]:

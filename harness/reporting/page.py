@@ -10,6 +10,7 @@ import pandas as pd
 from harness.console import plural
 from harness.reporting import agreement, metrics, timing, trials
 from harness.reporting import markdown as md
+from harness.reporting.labels import recipe_label
 from harness.reporting.samples import distinct, samples
 from harness.study.enums import Stage, Status
 from harness.study.records import Scores
@@ -137,7 +138,7 @@ def _untrained(results: Results) -> list[str]:
     for arm in study.arms:
         if not (arm.key or arm.not_run):
             was_checked = agreement.findings(results, arm) is not None
-            passed_over.setdefault((arm.recipe.label, was_checked), []).append(arm.impl)
+            passed_over.setdefault((recipe_label(study, arm), was_checked), []).append(arm.impl)
     recipes: dict[tuple[str, bool], list[str]] = {}
     for (recipe, was_checked), impls in passed_over.items():
         recipes.setdefault((md.listing(impls), was_checked), []).append(recipe)

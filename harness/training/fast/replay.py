@@ -121,6 +121,8 @@ class _Recorder(TorchDispatchMode):
         result = op(*args, **kwargs)
         if op._schema.is_mutable and torch.Tag.inplace_view not in op.tags:
             self._calls.append(partial(op, *args, **kwargs))
+        elif isinstance(result, list) and all(_is_view(part, args) for part in result):
+            pass  # views follow their buffer by themselves
         elif not isinstance(result, Tensor | tuple) or op._schema.is_mutable:
             raise TypeError(f"{op} cannot be replayed")
         elif isinstance(result, tuple):
