@@ -140,6 +140,24 @@ def normalise_and_sum(
 
 
 @kernel
+def edge_dots(
+    bounds: ndarray,
+    block: int,
+    starts: ndarray,
+    sources: ndarray,
+    of_targets: ndarray,
+    of_sources: ndarray,
+    out: ndarray,
+) -> None:
+    """out[e] = of_targets[i] . of_sources[j]"""
+    packed = packing(*of_sources.shape[1:])
+    for i in range(bounds[block], bounds[block + 1]):
+        for e in range(at(starts, i), at(starts, i + 1)):
+            fetch_ahead(of_sources, sources, e)
+            dots(of_targets, i, of_sources, at(sources, e), out, e, packed)
+
+
+@kernel
 def sum_gradients(
     bounds: ndarray,
     block: int,

@@ -12,7 +12,10 @@ from impls.kernels import attention, attention_v2
 from impls.kernels.inputs import Gradients, Inputs
 from impls.kernels.jit import array, call, empty, over_blocks
 from impls.kernels.simd import NARROW
-from impls.kernels.sparse import CSR, Pattern
+from impls.kernels.sparse import CSR, Pattern, multiply
+
+# Features a head. With fewer, writing edges out of order costs more than a second fetch of rows.
+ONE_FETCH_FROM = 64
 
 
 class Layout:
@@ -132,11 +135,16 @@ def softmax_sum_gradients(
     gat: tuple | None = None,
 ) -> tuple[ndarray, ndarray]:
     """Of the scores, [edges, heads], and of the values."""
-    d_scores, d_values = empty(values, *alpha.shape), empty(values, *values.shape)
+    d_scores = empty(values, *alpha.shape)
     scratch = _scratch_for(d_scores)
     g = d_scores if gat is None else scratch
-    over_blocks(attention.sum_gradients, *pattern.by_column, values, dropped, d_out, g, d_values)
-    bounds, starts, sources, _ = pattern.by_row
+    (bounds, starts, sources, _), columns = pattern.by_row, pattern.by_column
+    if values.shape[2] >= ONE_FETCH_FROM:
+        d_values = empty(values, *values.shape)
+        over_blocks(attention.sum_gradients, *columns, values, dropped, d_out, g, d_values)
+    else:
+        over_blocks(attention.edge_dots, bounds, starts, sources, d_out, values, g)
+        d_values = multiply(columns, dropped, d_out)
     given = alpha, dropped, d_alpha, g
     over_blocks(attention.edge_gradients, bounds, starts, sources, *given, scratch, d_scores, gat)
     return d_scores, d_values

@@ -10,14 +10,13 @@ from numpy import ndarray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from impls.kernels.attention import dots, normalise_and_sum, subtract_largest
+from impls.kernels.attention import edge_dots, normalise_and_sum, subtract_largest
 from impls.kernels.cpu import edge_arrays, softmax_sum_gradients
 from impls.kernels.edges import Edges
-from impls.kernels.heads import packing
 from impls.kernels.inputs import FLOATS
 from impls.kernels.jit import array, empty, kernel, over_blocks
 from impls.kernels.simd import at
-from impls.kernels.sparse import fetch_ahead, multiply
+from impls.kernels.sparse import multiply
 
 
 def attend_by_dots(
@@ -81,10 +80,7 @@ def _attend(
     dropped: ndarray,
     out: ndarray,
 ) -> None:
-    packed = packing(*key.shape[1:])
+    edge_dots(bounds, block, starts, sources, query, key, alpha)
     for i in range(bounds[block], bounds[block + 1]):
-        for e in range(at(starts, i), at(starts, i + 1)):
-            fetch_ahead(key, sources, e)
-            dots(query, i, key, at(sources, e), alpha, e, packed)
         subtract_largest(alpha, at(starts, i), at(starts, i + 1), dropped)
     normalise_and_sum(bounds, block, starts, sources, slots, keep, values, alpha, dropped, out)
