@@ -13,6 +13,7 @@ import pytest
 from conftest import EXAMPLE_GRAPH, Shell
 from studies import first_run, study
 
+from harness.console import plural
 from harness.errors import InputError
 
 SEEDS = 12
@@ -78,7 +79,7 @@ def test_it_resumes_after_ctrl_c_and_kill(shell, unbroken):
         wait_for(all_gone(children), 20)
         assert "Traceback" not in process.communicate()[1]
     done = stored(shell)
-    assert f"Reused {done} stored runs; {SEEDS - done} to train" in shell(*command)
+    assert f"Reused {plural(done, 'stored run')}; {SEEDS - done} to train" in shell(*command)
     assert shell.results("s") == unbroken
 
 

@@ -72,7 +72,7 @@ def test_a_list_of_graphs_is_one_data_set_which_its_content_identifies():
 
 
 def test_accuracy_on_several_labels_is_refused_before_any_run():
-    with pytest.raises(InputError, match="use the metric micro-f1"):
+    with pytest.raises(InputError, match="several labels a node; use micro-f1"):
         RunOptions(dataset=graphs(), metric="accuracy").spec()
 
 

@@ -112,7 +112,7 @@ def test_an_altered_copy_is_only_ever_own_data(files, tmp_path):
     with pytest.raises(InputError, match=r"is not the published PPI.*as your own data"):
         load("ppi", data_dir=altered.parent)
     data = load(altered)
-    assert (data.known_as, data.recipe_table, data.split_name) == (None, "own", "given")
+    assert (data.known_as, data.recipe_table, data.split_name) == (None, "graphs", "given")
     zipped(files, altered / "deeper/ppi.zip")
     assert load("ppi", data_dir=altered.parent).known_as == "ppi"
 

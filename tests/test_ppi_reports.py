@@ -115,6 +115,7 @@ def test_attention_matters_only_where_a_pair_shows_it(control, lead):
 
 def test_a_cap_on_epochs_is_stated_beside_the_verdict():
     answers, text = report(on_ppi("paper", 95.0, epochs=300, changes=["max_epochs=300"]))
+    assert answers[PAPER].startswith("Not within the cap on epochs.")
     assert "(differs; 3 runs ended by a cap of 300 epochs, not by the recipe's" in answers[PAPER]
     assert "| differs | 3 runs ended by a cap of 300 epochs" in text
 
@@ -185,3 +186,12 @@ def test_a_run_whose_f1_still_climbs_is_cut_short_though_its_loss_rises():
     curves = {"curve_stride": 50, "val_loss": [3, 1, 2], "val_scores": [40, 90, 96]}
     stored = on_ppi("paper", 96.0, epochs=101, changes=["max_epochs=101"], **curves)
     assert samples(stored)[0].notes == "3 runs ended by a cap of 101 epochs, 3 still improving"
+
+
+def test_a_score_that_peaked_early_is_named_and_not_called_improving():
+    curves = {"curve_stride": 50, "val_loss": [3, 2, 1], "val_scores": [52, 30, 25]}
+    kept = {"val_score": 52, "kept_epoch": 3}
+    stored = on_ppi("paper", 50.0, epochs=101, changes=["max_epochs=101"], **curves, **kept)
+    limits = report(stored)[0]["What limits the scores?"]
+    assert "(3 of 3 seeds) kept barely trained weights" in limits
+    assert "still improving" not in limits

@@ -9,6 +9,7 @@ from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from harness.data.load import load_dataset
 from harness.errors import InputError
+from harness.training.recipe import load_recipe
 
 SIZES = [9, 12, 7, 10, 2, 11, 8]
 PART_OF_GRAPH = np.array(["train"] * 5 + ["val", "test"])
@@ -113,12 +114,75 @@ def test_the_nodes_of_a_graph_may_lie_apart(read):
         assert len(nodes) == np.isin(ids, ids[nodes]).sum()
 
 
-def test_a_table_may_have_graph_ids(tmp_path):
-    whole = union(graphs(multi_label=False))
-    nodes = pd.DataFrame(whole["x"]).add_prefix("f").assign(label=whole["y"])
-    nodes.assign(**{"Graph ID": GRAPH_OF_NODE}).to_csv(tmp_path / "nodes.csv", index_label="id")
-    pd.DataFrame(whole["edge_index"].T, columns=["source", "target"]).to_csv(tmp_path / "edges.csv")
-    assert load(tmp_path).fingerprint == load(graphs(multi_label=False)).fingerprint
+@pytest.fixture
+def read_table(tmp_path):
+    def read_table(columns):
+        whole = union()
+        nodes = pd.DataFrame(whole["x"]).add_prefix("f").assign(**columns)
+        nodes.to_csv(tmp_path / "nodes.csv", index_label="id")
+        edges = pd.DataFrame(whole["edge_index"].T, columns=["source", "target"])
+        edges.to_csv(tmp_path / "edges.csv")
+        return load(tmp_path)
+
+    return read_table
+
+
+CLASSES, LABELS = union(graphs(multi_label=False))["y"], union()["y"]
+
+
+def test_a_table_may_have_graph_ids(read_table):
+    found = read_table({"label": CLASSES, "Graph ID": GRAPH_OF_NODE})
+    every = [one.update({"x": other.x}) for one, other in zip(graphs(False), graphs(), strict=True)]
+    assert found.fingerprint == load(every).fingerprint
+
+
+@pytest.mark.parametrize("spelling", [(0, 1), (0.0, 1.0), (False, True), ("No", "Yes")])
+def test_a_table_may_have_a_column_for_each_label(spelling, read_table):
+    cells = np.array(spelling)[LABELS.astype(int)]
+    columns = dict(zip(["label_a", "Label b", "label.c", "label_d"], cells.T, strict=True))
+    found = read_table(columns | {"graph_id": GRAPH_OF_NODE})
+    assert found.fingerprint == load(graphs()).fingerprint
+    assert found.class_names == ["a", "b", "c", "d"]
+
+
+def test_one_hot_columns_are_named_classes(read_table):
+    found = read_table(
+        {f"label_{name}": (number == CLASSES) * 1 for number, name in enumerate("abc")}
+    )
+    assert [found.class_names[label] for label in found.labels] == ["abc"[n] for n in CLASSES]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": LABELS[:, 0], "label_b": LABELS[:, 1]}, "'label_b' .* a label or a feature"),
+        ({"label_a": LABELS[:, 0], "label_b": CLASSES}, r"line \d+: label_b is '2', not 0 or 1"),
+        ({"label_a": LABELS[:, 0], "label_b": ""}, "line 2 is not one-hot or multi-label"),
+        ({"label": np.array(["a", "b", "a|b"])[CLASSES]}, "'a.b' looks like a list"),
+        ({"label": CLASSES, "graph": GRAPH_OF_NODE}, "'graph' .* looks like graph ids"),
+        ({"label": GRAPH_OF_NODE % 2, "graph_id": GRAPH_OF_NODE}, "labels of whole graphs"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(columns, message, read_table):
+    with pytest.raises(InputError, match=message):
+        read_table(columns)
+
+
+def test_a_batch_that_edges_cross_is_a_feature(read_table):
+    assert read_table({"label": CLASSES, "batch": np.arange(sum(SIZES)) % 3}).features.shape[1] == 6
+
+
+def test_own_graphs_train_without_dropout_and_keep_their_figure(tmp_path):
+    (tmp_path / "r.toml").write_text('extends = "paper"\n[published]\nown = { mean = 50.0 }')
+    table = load(graphs()).recipe_table
+    recipe = load_recipe(str(tmp_path / "r.toml"), table)
+    assert (recipe.settings.input_dropout, recipe.settings.metric) == (0, "auto")
+    assert recipe.published.mean == 50
+    assert load_recipe("paper", load(graphs()[1]).recipe_table).settings.input_dropout == 0.6
+
+
+def overlapping(every):
+    return {"train": every[:5], "val": every[5:6], "test": every[4:]}
 
 
 def test_each_seed_draws_whole_graphs():
@@ -268,6 +332,8 @@ def test_one_hot_rows_are_classes_whatever_a_test_node_has():
         (lambda: [*graphs(), "cora"], "graph 7 .* is a str, not a PyG Data$"),
         (lambda: {"train": graphs(), "test": graphs()}, "this one has 'train', 'test'"),
         (lambda: as_parts(graphs()) | {"valid": []}, "the val part holds 0 graphs"),
+        (lambda: overlapping(graphs()), "graph 0 of the test part is also graph 4 of the train"),
+        (lambda: overlapping(as_data_set(graphs())), "test part is also graph 4 of the train"),
     ],
 )
 def test_objects_that_do_not_fit_together_are_refused(make, message):

@@ -78,9 +78,15 @@ class Dataset:
         return BY_FINGERPRINT.get(self.fingerprint)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.published or self.generated
+
+    @property
     def recipe_table(self) -> str:
         """Which table of a recipe file applies."""
-        return self.name if self.published or self.generated else "own"
+        if self.is_built_in:
+            return self.name
+        return "own" if self.graphs is None else "graphs"
 
     @cached_property
     def suitable_metric(self) -> Literal["auc", "accuracy", "micro-f1"]:

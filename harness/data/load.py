@@ -4,6 +4,8 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from harness.data import names
 from harness.data.built_in import lookup, planetoid, ppi
 from harness.data.built_in.bundled import bundled_cora
@@ -91,6 +93,11 @@ def _usable(dataset: Dataset, origin: Origin, split: str | None) -> Dataset:
     if dataset.num_classes < 2:
         raise InputError(f"{origin} needs labels of two classes or more")
     check_limit(origin, "classes", dataset.num_classes)
+    if _has_labels_of_graphs(dataset):
+        raise InputError(
+            f"{origin} gives all nodes of a graph the same label; labels of whole graphs cannot "
+            "be learnt here"
+        )
     if split == "public" and not dataset.fixed_splits:
         raise InputError(f"{origin} has no split of its own; leave out --split to draw random ones")
     splits = dataset.fixed_splits or (dataset.split(0),)
@@ -101,6 +108,14 @@ def _usable(dataset: Dataset, origin: Origin, split: str | None) -> Dataset:
                 raise InputError(f"{origin}: {which} is empty; fill it {OR_RANDOM}")
     dataset.name, dataset.unused = _printable(dataset.name), list(map(_printable, dataset.unused))
     return dataset.with_classes_in_training_order()
+
+
+def _has_labels_of_graphs(dataset: Dataset) -> bool:
+    if dataset.graphs is None:
+        return False
+    labels, graphs = dataset.labels[dataset.labelled], dataset.graphs[dataset.labelled]
+    _, first, graph = np.unique(graphs, return_index=True, return_inverse=True)
+    return len(labels) > 2 * len(first) and np.array_equal(labels, labels[first[graph]])
 
 
 def _printable(text: str) -> str:

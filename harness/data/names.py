@@ -2,7 +2,8 @@
 
 PLANETOID = ("cora", "citeseer", "pubmed")
 BUILT_IN = (*PLANETOID, "ppi", "lookup")
-RECIPE_TABLES = (*BUILT_IN, "own")  # a recipe's keys that hold for one kind of data only
+# A recipe's keys that hold for one kind of data only. A user's several graphs get the last two.
+RECIPE_TABLES = (*BUILT_IN, "own", "graphs")
 
 # Published graphs that users bring themselves, with their splits. A file's name proves nothing.
 BY_FINGERPRINT = {"36113e8f4530474b": "minesweeper"}

@@ -23,7 +23,7 @@ def launch(spec: StudySpec) -> Launched:
     identity = spec.identity
     while True:
         store = Store(naming.claim(identity).name)
-        taken = f", as {identity.name} is another's name" if store.name != identity.name else ""
+        taken = f", as {identity.name} is taken" if store.name != identity.name else ""
         say(f"Study {store.name}{taken}.")
         warm_up(shared_imports(spec.impls, spec.resources.device))
         import_module("harness.reporting.writer")  # while nothing can run but the workers' imports

@@ -28,7 +28,7 @@ def study_name(chosen: str | None, data: Sequence[LoadedData], parts: Sequence[s
 def _data_words(loaded: LoadedData) -> list[str]:
     dataset = loaded.dataset
     words = [dataset.name]
-    if built_in_name(dataset.name) and dataset.recipe_table == "own":
+    if built_in_name(dataset.name) and not dataset.is_built_in:
         words.insert(0, "own")
     if loaded.directed:
         words.append("directed")

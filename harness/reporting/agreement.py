@@ -66,18 +66,19 @@ def arms(results: Results) -> dict[str, Arm]:
     return {arm.impl if one_recipe else f"{arm.impl} under {arm.recipe.label}": arm for arm in able}
 
 
-def answer(checked: dict[str, Findings], unchecked: list[str]) -> str:
+def answer(results: Results) -> str:
     """Do the layers agree?"""
+    checked, unknown = collect(results), unjudged(results)
     failed = [f"{label} {failure(found)}" for label, found in checked.items() if not found.passed]
-    gaps = []
-    if unchecked:
-        verb = "was" if len(unchecked) == 1 else "were"
-        gaps = [f"{md.listing(unchecked)} {verb} not checked, as the check gave no result."]
+    gaps = [f"{label} fits no model that has an oracle." for label in unknown]
+    if stopped := [label for label in unchecked(results) if label not in unknown]:
+        verb = "was" if len(stopped) == 1 else "were"
+        gaps.append(f"{md.listing(stopped)} {verb} not checked, as the check gave no result.")
     if failed:
         return " ".join(["No.", *failed, *gaps])
     if not checked:
-        return f"Not known: {gaps[0] if gaps else 'agreement was not run.'}"
-    return f"Not known: {gaps[0]} {_passes(checked)}" if gaps else f"Yes. {_passes(checked)}"
+        return " ".join(["Not known:", *(gaps or ["agreement was not run."])])
+    return " ".join(["Not known:" if gaps else "Yes.", *gaps, _passes(checked)])
 
 
 def how_classes_train(results: Results) -> dict[str, str]:

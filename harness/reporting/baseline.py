@@ -57,6 +57,7 @@ def first_answer(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
 def limits(data: Facts, group: Sequence[Sample]) -> dict[str, str]:
     """Nothing where training was given its chance."""
     found = untrained(data) + _collapses(data, [s for s in group if not s.fails_baseline])
+    found += _early_peaks(group)
     if count := sum(sample.cut_short for sample in group):
         labels = [sample.label for sample in group if sample.cut_short]
         which = f" ({md.few(labels)})" if len(labels) < len(group) else ""
@@ -83,6 +84,21 @@ def untrained(data: Facts) -> list[str]:
     ]
 
 
+def _early_peaks(group: Sequence[Sample]) -> list[str]:
+    runs = [_some_seeds(sample, sample.peaked_early) for sample in group if sample.peaked_early]
+    if not runs:
+        return []
+    return [
+        f"{md.few(runs)} kept barely trained weights: the validation score peaked early, and fell "
+        "while the loss improved. The model may be too small for this data, or its dropout "
+        "too high."
+    ]
+
+
+def _some_seeds(sample: Sample, count: int) -> str:
+    return f"{sample.label} ({count} of {plural(len(sample.scores), 'seed')})"
+
+
 def _name(data: Facts) -> str:
     return f"the {'all-yes' if metrics.is_multi_label(data) else 'majority-class'} baseline"
 
@@ -96,10 +112,6 @@ def _constant_answer(data: Facts, metric: str) -> str:
 
 
 def _collapses(data: Facts, group: Iterable[Sample]) -> list[str]:
-    runs = [
-        f"{sample.label} ({sample.collapsed} of {plural(len(sample.scores), 'seed')})"
-        for sample in group
-        if sample.collapsed
-    ]
+    runs = [_some_seeds(sample, sample.collapsed) for sample in group if sample.collapsed]
     answer = "labels" if metrics.is_multi_label(data) else "class"
     return [f"{md.few(runs)} collapsed, giving every test node the same {answer}."] if runs else []

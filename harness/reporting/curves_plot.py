@@ -18,6 +18,9 @@ LEGEND_CHARACTERS = 110  # in a line
 
 def is_enlarged(group: list[Sample]) -> bool:
     """A capped run must show whether it had levelled off, and batches of graphs climb for long."""
+    scores = [score for each in group for run in each.scores.values() for score in run.val_scores]
+    if np.ptp(scores) < 2 * BELOW_PEAKS or all(sample.fails_baseline for sample in group):
+        return False
     if metrics.has_several_graphs(group[0].study.data):
         return True
     return any(sample.capped and not sample.fails_baseline for sample in group)
@@ -47,7 +50,7 @@ def curves(group: list[Sample]) -> Figure:
 
 
 def _epochs(run: Scores) -> np.ndarray:
-    return np.arange(len(run.val_loss)) * run.curve_stride
+    return 1 + np.arange(len(run.val_loss)) * run.curve_stride
 
 
 def _style(group: list[Sample], number: int) -> dict[str, Any]:
@@ -66,7 +69,7 @@ def _enlarge(axes: Any, group: list[Sample]) -> None:
         for run in others:
             axes.plot(_epochs(run), run.val_scores, colour, linewidth=0.5, alpha=0.5, zorder=1)
         if first.val_score is not None:
-            axes.scatter(first.kept_epoch, first.val_score, 22, colour, ec="black", zorder=3)
+            axes.scatter(1 + first.kept_epoch, first.val_score, 22, colour, ec="black", zorder=3)
         peaks += [max(*run.val_scores, run.val_score or 0) for run in runs]
     lowest = min(peak for peak in peaks if peak > max(peaks) - FAR_BEHIND)
     axes.set_ylim(lowest - BELOW_PEAKS, max(peaks) + 0.3)

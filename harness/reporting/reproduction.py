@@ -70,6 +70,8 @@ def _lead(origin: Origin, held: Held, wrong: list[Sample]) -> str:
         return "No verdict: the paper has no figure for this data and split."
     outcomes = {_verdict(sample, reference).outcome for sample, reference in held}
     lead = LEADS[next(iter(outcomes))] if len(outcomes) == 1 else "It depends."
+    if outcomes == {Equivalence.DIFFERS} and all(sample.capped for sample, _ in held):
+        lead = "Not within the cap on epochs."
     if outcomes == {Equivalence.REPRODUCED} and origin is not Origin.CLAIM:
         unchecked = [s for s, _ in held if not s.findings and s.arm.impl not in BUILT_IN]
         whose = "the paper's" if origin is Origin.PAPER else "the recipe's"

@@ -68,7 +68,7 @@ def page(results: Results) -> Page:
 
     answers = {
         **baseline.first_answer(study.data, distinct(everything)),
-        "Do the layers agree?": agreement.answer(checked, unchecked),
+        "Do the layers agree?": agreement.answer(results),
         **agreement.how_classes_train(results),
         **ablation.answer(study, main),
         **reproduction.answers(study, main),

@@ -103,7 +103,13 @@ class Sample:
         """How many runs hit the epoch cap while still improving."""
         return sum(map(self._is_cut_short, self.scores.values()))
 
+    @cached_property
+    def peaked_early(self) -> int:
+        return sum(map(symptoms.peaked_early, self.scores.values()))
+
     def _is_cut_short(self, run: Scores) -> bool:
+        if symptoms.peaked_early(run):
+            return False
         curves = [run.val_loss]
         if metrics.is_multi_label(self.study.data):  # whose loss may rise while its F1 still does
             curves.append([-score for score in run.val_scores])

@@ -8,6 +8,7 @@ import numpy as np
 from harness.study.records import Scores, unpack
 
 LAST_EPOCHS = 10  # "the end" of a run is its last tenth, and at least this long
+FALL = 10  # points
 ROUNDING = 5e-6  # in validation loss, which is stored to six places
 
 
@@ -23,6 +24,15 @@ def cut_short(curve: Sequence[float], stride: int, epochs: int, max_epochs: int)
         return False
     best_epoch = int(np.argmin(curve)) * stride
     return best_epoch >= epochs - max(LAST_EPOCHS, epochs // 10)
+
+
+def peaked_early(scores: Scores) -> bool:
+    """Whether the validation score ended far below the kept weights', though the loss was lower."""
+    if scores.val_score is None:
+        return False
+    has_fallen = scores.val_scores[-1] < scores.val_score - FALL
+    at_the_peak = scores.val_loss[scores.kept_epoch // scores.curve_stride]
+    return has_fallen and scores.val_loss[-1] < at_the_peak
 
 
 def coincide(a: Scores, b: Scores, until: float = math.inf) -> bool:

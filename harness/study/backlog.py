@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.adapters.specs import is_users
-from harness.console import say
+from harness.console import plural, say
 from harness.study import jobs
 from harness.study.checkpoints import Checkpoints
 from harness.study.enums import Stage
@@ -32,7 +32,8 @@ class Backlog:
         }
         missing = [job for at, job in wanted.items() if not _finished(self.stored.trials.get(at))]
         if wanted:
-            say(f"Reused {len(wanted) - len(missing)} stored trial fits; {len(missing)} to fit.")
+            reused = plural(len(wanted) - len(missing), "stored trial fit")
+            say(f"Reused {reused}; {len(missing)} to fit.")
         return missing
 
     def agreements(self) -> list[Job]:
@@ -61,7 +62,7 @@ class Backlog:
         if wanted:
             reused, stale = len(wanted) - len(missing), sum(key not in arms for key, _ in runs)
             others = f" {stale} other stored runs are kept, but not used." if stale else ""
-            say(f"Reused {reused} stored runs; {len(missing)} to train.{others}")
+            say(f"Reused {plural(reused, 'stored run')}; {len(missing)} to train.{others}")
         return [self._run(arm, seed) for arm, seed in missing]
 
     def timings(self) -> list[str]:

@@ -75,7 +75,7 @@ def load_recipe(
         name=name,
         settings=settings,
         source=str(content.get("source", "")),
-        published=figures.get(known_as or data, figures.get(data)),
+        published=figures.get(known_as or "", figures.get(_tables_for(data)[0])),
         search=None if search is None else _space(search, source),
     )
     return recipe.changed(parse_changes(changes)) if changes else recipe
@@ -143,7 +143,14 @@ def _resolve(path: Path, data: str, heirs: tuple[Path, ...]) -> tuple[dict, dict
     }
     for table in (values, *tables.values()):
         _check_keys(table.keys() - {"search"}, path.name)
-    return values | tables.get(data, {}), content
+    for name in _tables_for(data):
+        values |= tables.get(name, {})
+    return values, content
+
+
+def _tables_for(data: str) -> tuple[str, ...]:
+    """The most general first."""
+    return ("own", data) if data == "graphs" else (data,)
 
 
 def _plain_keys(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:

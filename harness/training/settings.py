@@ -122,7 +122,10 @@ class Settings(BaseModel):
 def metric_in_force(metric: Metric, suitable: str) -> str:
     """`suitable` is the data's own choice, which "auto" stands for."""
     if (metric, suitable) == ("accuracy", "micro-f1"):
-        raise InputError("with several labels a node, use the metric micro-f1, macro-f1 or auc")
+        raise InputError(
+            "the metric accuracy needs one class a node, but this data has several labels a node; "
+            "use micro-f1, macro-f1 or auc"
+        )
     return suitable if metric == "auto" else metric
 
 

@@ -1,6 +1,7 @@
 """The graph that some named arrays hold, in any of the layouts that graphs are published in."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from harness.data.parsing.array_splits import masks_of_arrays
 from harness.data.parsing.arrays import Arrays, strings
 from harness.data.parsing.given_split import splits_of_masks
 from harness.data.parsing.graph_ids import graphs_of_arrays
+from harness.data.parsing.label_columns import refuse_untrained_multi_label
 from harness.data.parsing.raw_graph import RawGraph
 from harness.data.scaling import Features
 
@@ -69,9 +71,7 @@ def dataset_of(raw: RawGraph, name: str, title: str, directed: bool) -> Dataset:
     splits = splits_of_masks(
         raw.origin, raw.masks, labels, raw.graphs, raw.numbers, lambda n: str(raw.origin_of(n))
     )
-    for split in splits:
-        if labels.ndim == 2 and len(split.train):
-            array_labels.refuse_untrained_multi_label(raw, labels, split)
+    refuse_untrained_multi_label(labels, splits, partial(array_labels.cell, raw))
     return assemble(
         name,
         raw.features,

@@ -62,6 +62,7 @@ def classes_of_text(labels: list[str], place: Place, quoted: Quoted = lambda _: 
         labels = _without_bare_missing(labels, spellings, has_blanks, place, quoted)
     classes = _numbered([names.get(label, "") for label in labels])
     _refuse_look_alikes(classes, place)
+    _refuse_lists(classes, place)
     return classes
 
 
@@ -127,6 +128,18 @@ def _numbered(labels: list[str]) -> Classes:
     names = [name for name in dict.fromkeys(labels) if name]
     numbers = {"": -1} | {name: index for index, name in enumerate(names)}
     return Classes(np.array([numbers[label] for label in labels], np.int64), names)
+
+
+def _refuse_lists(classes: Classes, place: Place) -> None:
+    known = set(classes.names)
+    for index, name in enumerate(classes.names):
+        items = re.split(r"\s*[|;,]\s*", name)
+        if len(items) > 1 and known.issuperset(items) and not NUMBER.fullmatch(name):
+            raise InputError(
+                f"{place(int(np.argmax(classes.numbers == index)))}: the label {name!r} looks "
+                "like a list of other labels; for several labels a node, give a column of 0 and "
+                "1 for each (label_NAME in a table), and otherwise rename it"
+            )
 
 
 def _refuse_look_alikes(classes: Classes, place: Place) -> None:

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from harness.data.dataset import Dataset, assemble
 from harness.data.limits import check_limit
-from harness.data.parsing import bookkeeping, categories, given_split, graph_ids
+from harness.data.parsing import bookkeeping, categories, given_split, graph_ids, label_columns
 from harness.data.parsing.categories import OneHot
 from harness.data.parsing.cells import Numbers
-from harness.data.parsing.labels import classes_of_text
+from harness.data.parsing.labels import Classes, classes_of_text
 from harness.data.parsing.tables import Table, fail
 from harness.data.scaling import Features
 from harness.data.splits import Split
@@ -46,6 +46,8 @@ class Nodes:
             node = node.strip()
             if not node or node in self.index:
                 problem = f"the id {node!r} is repeated" if node else "the id is missing"
+                if node and any(map(graph_ids.COLUMN.fullmatch, text_names)):
+                    problem += "; ids must differ across all graphs"
                 raise fail(self.path, line, problem)
             self.index[node] = len(self.index)
             check_limit(self.path, "nodes", len(self.index))
@@ -67,10 +69,10 @@ class Nodes:
     def graph(self, name: str, edges: np.ndarray, directed: bool, use_split: bool) -> Dataset:
         """`edges` is [2, edges], in the numbers of `index`."""
         edges = self._drop_totals(edges)
-        classes = classes_of_text(self._labels, self._place, self._quoted)
+        classes, graphs = self._classes(), self._graphs(edges)
         mask_columns = given_split.mask_columns(self._names, self._values)
-        graphs = self._graphs(edges)
         splits = self._splits(mask_columns, classes.numbers, graphs) if use_split else ()
+        label_columns.refuse_untrained_multi_label(classes.numbers, splits, self._place)
         one_hot = self._one_hot(use_split)
         return assemble(
             name,
@@ -100,13 +102,39 @@ class Nodes:
         self._values, self._lines = self._values[kept], self._lines[kept]
         return (kept.cumsum() - 1)[edges]
 
+    def _classes(self) -> Classes:
+        is_labels = label_columns.COLUMN.fullmatch
+        if self._table and "label" not in self._table.header:
+            columns = {name: self._texts.pop(name) for name in list(filter(is_labels, self._texts))}
+            classes = label_columns.classes_of_cells(columns, self.path, self._place)
+            self._labels = list(map(" ".join, zip(*columns.values(), strict=True)))
+            return classes
+        for name, values in zip(self._names, self._values.T, strict=True):
+            if is_labels(name) and given_split.is_binary(values):
+                raise InputError(
+                    f"{self._column(name)} could be a label or a feature; for several labels a "
+                    "node, call each label_NAME and none label, and otherwise rename or remove it"
+                )
+        return classes_of_text(self._labels, self._place, self._quoted)
+
     def _graphs(self, edges: np.ndarray) -> np.ndarray:
         for name in self._texts:
             if graph_ids.COLUMN.fullmatch(name):
                 graphs = graph_ids.graphs_of_ids(np.array(self._texts.pop(name)), self._place)
                 graph_ids.refuse_edges_between(graphs, edges, self.path, name, self._ids)
                 return graphs.numbers
+        self._refuse_vague_graph_ids(edges)
         return np.zeros(len(self._ids), np.int64)
+
+    def _refuse_vague_graph_ids(self, edges: np.ndarray) -> None:
+        columns = dict(zip(self._names, self._values.T, strict=True)) | self._texts
+        for name in sorted(columns.keys() & graph_ids.KEYS):
+            values = np.asarray(columns[name])
+            if len(np.unique(values)) > 2 and np.array_equal(*values[edges]):
+                raise InputError(
+                    f"{self._column(name)} looks like graph ids, as no edge joins two of its "
+                    "values; call it graph_id if so, and give it another name if it is a feature"
+                )
 
     def _splits(
         self, mask_columns: list[int], labels: np.ndarray, graphs: np.ndarray

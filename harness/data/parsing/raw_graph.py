@@ -83,7 +83,7 @@ def _refuse_unlike(raw: RawGraph, first: RawGraph) -> None:
         ("labels", raw.labels.shape, first.labels.shape),
     ):
         if own[1:] != other[1:]:
-            problem = f"{raw.origin} has {what} of {own}, but {first.origin} has {other}"
+            problem = f"{raw.origin} has {what} of shape {own}, but {first.origin} has {other}"
             raise InputError(f"{problem}; every node needs as many {what} as every other")
     if raw.class_names != first.class_names:
         raise InputError(f"{raw.origin} and {first.origin} have different class_names")

@@ -107,15 +107,15 @@ class Table:
             yield self._padded(text.split(self.separator))
 
 
-def read_table(path: Path, required: set[str]) -> Table:
-    """The header is found by its names."""
+def read_table(path: Path, required: set[str], meaning: Callable[[str], str] = str) -> Table:
+    """The header is found by its names, or by what `meaning` takes them for."""
     # Spaces come last, or a title such as "source and target" would pass for the header.
     for separators in (SEPARATORS, " "):
         above: list[str] = []
         for text in islice(lines(path), HEADER_WITHIN):
             for separator in separators:
                 header = [cell.strip().lower() for cell in _cells(text, separator)]
-                if required <= set(header):
+                if required <= set(map(meaning, header)):
                     return _table(path, separator, header, above)
             above.append(text)
     names = " and ".join(sorted(required))

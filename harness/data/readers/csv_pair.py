@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from harness.data.limits import LIMITS, check_limit
 from harness.data.parsing import bookkeeping, graph_ids
 from harness.data.parsing.cells import MISSING, Numbers, is_number
 from harness.data.parsing.given_split import holds_words, names_a_split
+from harness.data.parsing.label_columns import COLUMN as LABEL_COLUMN
 from harness.data.parsing.nodes import Node, Nodes
 from harness.data.parsing.tables import Table, fail, read_table
 from harness.errors import InputError
@@ -19,7 +21,7 @@ from harness.errors import InputError
 def read_csv(
     name: str, nodes_path: Path, edges_path: Path, directed: bool, use_split: bool = True
 ) -> Dataset:
-    node_table = read_table(nodes_path, {"id", "label"})
+    node_table = read_table(nodes_path, {"id", "label"}, partial(LABEL_COLUMN.sub, "label"))
     edge_table = read_table(edges_path, {"source", "target"})
     unused = node_table.unused_titles() + edge_table.unused_titles()
     nodes = _read_nodes(node_table, unused)
@@ -30,7 +32,8 @@ def read_csv(
 
 def _read_nodes(table: Table, unused: list[str]) -> Nodes:
     header, indexes = table.header, bookkeeping.index_columns(table.header)
-    id_, label = header.index("id"), header.index("label")
+    id_ = header.index("id")
+    label = header.index("label") if "label" in header else None  # else a column for each
     others = [column for column in range(len(header)) if column not in (id_, label)]
     named = [column for column in others if header[column] and column not in indexes]
     texts = _text_columns(table, named)
@@ -40,7 +43,7 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
     def is_row(cells: list[str]) -> bool:
         if numeric:
             return all(is_number(cells[column]) for column in numeric)
-        return all(cells[column].strip() for column in (id_, label, *texts))
+        return all(cells[column].strip() for column in (id_, label, *texts) if column is not None)
 
     def rows() -> Iterator[Node]:
         for line, cells in table.rows(is_row):
@@ -51,7 +54,8 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
                         raise fail(table.path, line, f"{problem}; name it or remove it")
                     unused.append(table.describe(column))
             numbers = [cells[column] for column in numeric]
-            yield Node(line, cells[id_], cells[label], numbers, [cells[column] for column in texts])
+            its_label = "" if label is None else cells[label]
+            yield Node(line, cells[id_], its_label, numbers, [cells[column] for column in texts])
 
     names = [header[column] for column in numeric]
     masks = [column for column, name in enumerate(names) if names_a_split(name)]
@@ -60,9 +64,11 @@ def _read_nodes(table: Table, unused: list[str]) -> Nodes:
 
 
 def _text_columns(table: Table, columns: list[int]) -> list[int]:
-    """The splits in words, the graph ids, and the columns whose first value is no number."""
+    """Splits in words, graph ids, labels, and the columns whose first value is no number."""
     texts = {column for column in columns if holds_words(table.header[column])}
     texts |= {column for column in columns if graph_ids.COLUMN.fullmatch(table.header[column])}
+    if "label" not in table.header:
+        texts |= {column for column in columns if LABEL_COLUMN.fullmatch(table.header[column])}
     undecided = {column for column in columns if not names_a_split(table.header[column])} - texts
     for _, cells in table.rows(is_row=lambda _: False):
         filled = {column for column in undecided if cells[column].strip().lower() not in MISSING}

@@ -19,11 +19,14 @@ AS_PARTS = 'dataset={"train": ..., "val": ..., "test": ...}'
 def read_pyg(source: Any, directed: bool, use_split: bool = True) -> Dataset:
     """From a `Data` or `Batch`, a list or data set of them, or a dict of those for each part."""
     if isinstance(source, Mapping):
-        parts = [_raw_graphs(graphs, f"the {part} part", False) for part, graphs in _parts(source)]
+        held = [_graphs_in(graphs, f"the {part} part") for part, graphs in _parts(source)]
+        parts = [[_raw_graph(data, place, False) for place, data in part.items()] for part in held]
+        _refuse_overlap(held)
         raws = [raw for part in parts for raw in part]
         raw = join_split(ORIGIN, parts) if use_split else join(ORIGIN, raws)
     else:
-        raws = _raw_graphs(source, _called(source), use_split)
+        graphs = _graphs_in(source, _called(source))
+        raws = [_raw_graph(data, place, use_split) for place, data in graphs.items()]
         raw = join(_called(source), raws)
     title = "the Data object" if len(raws) == 1 else "the Data objects"
     return dataset_of(raw, _name(source), title, directed)
@@ -37,22 +40,39 @@ def _parts(source: Mapping[Any, Any]) -> list[tuple[str, Any]]:
     return [(part, parts[part]) for part in Split._fields]
 
 
-def _raw_graphs(source: Any, origin: str, use_split: bool) -> list[RawGraph]:
+def _graphs_in(source: Any, origin: str) -> dict[str, Any]:
+    """Each `Data`, by what a message calls it."""
     if _is_data(source):
-        return [_raw_graph(source, origin, use_split)]
+        return {origin: source}
     if not _holds_graphs(source):
         kind = type(source).__name__
         raise InputError(f"a data set is a name, a path, a PyG Data or several, not this {kind}")
     if not len(source):
         raise InputError(f"{origin} holds 0 graphs")
-    raws = []
+    graphs = {}
     for number in range(len(source)):
         data, place = source[number], f"graph {number} of {origin}"
         if not _is_data(data):
             hint = f"; give a split of graphs as {AS_PARTS}" if _holds_graphs(data) else ""
             raise InputError(f"{place} is a {type(data).__name__}, not a PyG Data{hint}")
-        raws.append(_raw_graph(data, place, use_split))
-    return raws
+        graphs[place] = data
+    return graphs
+
+
+def _refuse_overlap(parts: list[dict[str, Any]]) -> None:
+    """A graph is known by its tensors' memory, as each slice of a data set makes new objects."""
+    earlier: dict[tuple, str] = {}
+    for part in parts:
+        own = {tuple(map(_address, data.to_dict().values())): at for at, data in part.items()}
+        for memory, place in own.items():
+            if memory in earlier:
+                raise InputError(f"{place} is also {earlier[memory]}; the parts must not overlap")
+        earlier |= own
+
+
+def _address(value: Any) -> int:
+    is_dense = str(getattr(value, "layout", "")) == "torch.strided"
+    return value.data_ptr() if is_dense else id(value)
 
 
 def _raw_graph(data: Any, origin: str, use_split: bool) -> RawGraph:

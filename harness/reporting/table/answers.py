@@ -5,6 +5,7 @@ from harness.reporting import markdown as md
 from harness.reporting.contrasts import Contrast
 from harness.reporting.samples import Sample
 from harness.reporting.table.ranking import Column
+from impls import BUILT_IN
 
 BEST, REAL = "Which is best?", "Is the difference real?"
 SOUND = "Do the layers pass their checks?"
@@ -84,7 +85,14 @@ def _checks(columns: list[Column]) -> str:
         sentences.append(f"Not known for {md.listing(unchecked)}, as the check did not finish.")
     if not methods:
         sentences.append("Not known: no run finished.")
-    return " ".join(sentences) or "Yes."
+    words = " ".join(sentences) or "Yes."
+    users = [s.label for s in methods if s.arm.impl not in BUILT_IN and s.findings and not s.wrong]
+    if users:
+        words += (
+            f" For {md.listing(dict.fromkeys(users))}, those are the checks that any graph layer "
+            "should pass; only gat-bench check holds a layer to an oracle."
+        )
+    return words
 
 
 def _limits(column: Column) -> str:
