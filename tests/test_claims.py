@@ -70,6 +70,17 @@ def test_every_report_describes_the_data(kind):
     assert "not used: the column 'weight'" in readme
 
 
+def test_attention_csv_keeps_odd_ids_and_every_bit():
+    ids, edges = ["100%d", 'a,"b"\nc', "=1+1"], np.array([[0, 1, 2, 0], [0, 1, 2, 1]])
+    weights = np.random.default_rng(0).random((4, 3), np.float32) ** 9
+    scores = samples(results([83.0]))[0].scores[0].model_copy(update={"val_score": 80})
+    _, files = attention_page.build("", ids, None, scores, edges, [weights[:, :2], weights[:, 2:]])
+    rows = pd.read_csv(io.BytesIO(files["attention.csv"]), dtype={"weight": np.float32})
+    assert rows.source.tolist() == ["100%d", 'a,"b"\nc', "'=1+1", "100%d"] * 3
+    assert rows.weight.tolist() == weights.T.ravel().tolist()
+    assert rows[["layer", "head"]][::4].to_numpy().tolist() == [[1, 0], [1, 1], [2, 0]]
+
+
 def test_the_attention_report_has_the_baseline_and_the_cap():
     plain = page.Page("title", {"How far?": "Far."})
     built = attention_page.with_baseline(plain, IMBALANCED, paper("max_epochs=3"), 96.2, [3, 2, 1])

@@ -32,19 +32,10 @@ def build(
     layers: list[np.ndarray],
 ) -> tuple[Page, dict[str, bytes]]:
     """The page, and the CSV file. Each of `layers` is [edges, heads]."""
-    (source, target), names = edges, np.array(ids, object)
+    source, target = edges
     # Each is a column of `weights`: [edges, all layers' heads].
     heads = [(depth, head) for depth, layer in enumerate(layers) for head in range(layer.shape[1])]
     weights = np.hstack(layers)
-    frame = pd.DataFrame(
-        {
-            "source": pd.Categorical.from_codes(np.tile(source, len(heads)), names),
-            "target": pd.Categorical.from_codes(np.tile(target, len(heads)), names),
-            "weight": weights.T.ravel(),
-            "layer": np.repeat([depth + 1 for depth, _ in heads], len(source)),
-            "head": np.repeat([head for _, head in heads], len(source)),
-        }
-    )
 
     centre = ids.index(node) if node else np.abs(np.bincount(target) - TYPICAL_DEGREE).argmin()
     around = np.flatnonzero(target == centre)
@@ -62,7 +53,24 @@ def build(
     test = metrics.percent(f"{scores.test_score:.1f}", scores.metric)
     answer += f" The run scores {test}, and {scores.val_score:.1f}% on the validation nodes."
     answers = {"How far is attention from uniform?": answer}
-    return Page(title, answers, {}, images), {"attention.csv": csv_bytes(frame)}
+    return Page(title, answers, {}, images), {"attention.csv": _csv(ids, edges, heads, weights)}
+
+
+def _csv(
+    ids: list[str], edges: np.ndarray, heads: list[tuple[int, int]], weights: np.ndarray
+) -> bytes:
+    """Every head has the same edges, so their rows are written once, as a template."""
+    names = [name.replace("%", "%%") for name in ids]
+    source, target = (pd.Categorical.from_codes(ends, names) for ends in edges)
+    numbers = {"weight": "%.9g", "layer": "%d", "head": "%d"}  # nine digits give a float32 back
+    text = csv_bytes(pd.DataFrame({"source": source, "target": target} | numbers))
+    header, newline, template = text.partition(b"\n")
+    parts = [header, newline]
+    for (depth, head), column in zip(heads, weights.T, strict=True):
+        values = [0, depth + 1, head] * len(column)
+        values[::3] = column.tolist()
+        parts.append(template % tuple(values))
+    return b"".join(parts)
 
 
 def with_baseline(
