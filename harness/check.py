@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -20,6 +21,20 @@ if TYPE_CHECKING:
     from harness.agreement.result import Result
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Probes are tiny, and on a busy machine threads would spend most of the check waiting."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def check_layer(layer: Any, seed: int = 0, device: str = "cpu") -> "Result":
     """Judge a class, a module, a function, a spec or a file, in this process.
 

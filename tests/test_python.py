@@ -18,6 +18,7 @@ import gat_bench
 from harness.frontend.interpreter import call_in_new_interpreter
 from harness.run import RunOptions
 from harness.verbs import VERBS
+from impls import handwritten
 
 LAYER = (ROOT / "examples/plain_layer.py").read_text()
 QUICK = "set={'max_epochs': 3}, seeds=2, only='accuracy', jobs=1"
@@ -142,3 +143,18 @@ def test_the_command_lists_its_verbs_and_runs_them(shell):
     assert set(VERBS) <= set(listed)
     refused = python(shell, "-m", "gat_bench", "run", "--seeds", "1", "--seeds", "2")
     assert (refused.returncode, "takes one value" in refused.stderr) == (2, True)
+
+
+def test_a_check_takes_one_thread_and_gives_the_others_back():
+    seen = set()
+
+    def layer(x, graph, params):
+        seen.add(torch.get_num_threads())
+        return handwritten.layer(x, graph, params)
+
+    torch.set_num_threads(2)
+    try:
+        assert gat_bench.check(layer).passed
+        assert (seen, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(1)

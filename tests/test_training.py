@@ -153,6 +153,8 @@ def test_the_plain_path_runs_without_numba():
     program = """
 import sys
 sys.modules["numba"] = None
+import torch
+torch.set_num_threads(1)
 from harness.adapters.loading import load_layer
 from harness.data.load import load_dataset
 from harness.training.plain import plain_trainer
