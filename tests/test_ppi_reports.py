@@ -14,7 +14,8 @@ from harness.study.records import pack
 from harness.training.figures import default_margin
 from harness.training.recipe import load_recipe
 
-PAPER, OWN = "Is the paper reproduced?", "Is the recipe's own figure reproduced?"
+PAPER = "Is the paper reproduced?"
+CONTROL = "Is the paper's control with constant attention reproduced?"
 ATTENTION = "Does attention matter?"
 
 
@@ -62,9 +63,9 @@ def test_a_figure_too_loose_for_more_seeds_to_help_is_named():
 def test_each_recipe_stands_beside_its_own_figure_or_none(reported):
     answers, text = reported
     assert answers[PAPER].startswith("Yes. The paper reports 97.3 ± 0.2% in micro-F1.")
-    assert "93.4 ± 0.6" in answers[OWN]
-    assert "pyg-example" not in answers[PAPER] + answers[OWN]
-    assert "93.4 ± 0.6 (its own, 10 runs)" in text
+    assert "93.4 ± 0.6" in answers[CONTROL]
+    assert "pyg-example" not in answers[PAPER] + answers[CONTROL]
+    assert "93.4 ± 0.6 (the paper's control, 10 runs)" in text
     assert "| no figure | | none: not the paper's skip connections |" in text
     stored = four_recipes()
     bands = seeds_plot.seeds.__wrapped__(stored.study, samples(stored)).axes[0].patches
@@ -195,3 +196,9 @@ def test_a_score_that_peaked_early_is_named_and_not_called_improving():
     limits = report(stored)[0]["What limits the scores?"]
     assert "(3 of 3 seeds) kept barely trained weights" in limits
     assert "still improving" not in limits
+
+
+def test_a_recipe_that_repeats_the_papers_figure_is_held_against_it_once():
+    stored = on_ppi("paper", 97.3)
+    stored.study.arms[0].recipe.name = "mine"
+    assert [found.name for found in verdicts.references(samples(stored)[0])] == ["the paper"]

@@ -11,7 +11,12 @@ from harness.reporting.samples import Sample
 from harness.reporting.verdicts import Origin, Reference, Verdict
 from harness.study.records import Study
 
-GAP_HEADS = {Origin.CLAIM: "claim", Origin.RECIPE: "published", Origin.PAPER: "paper"}
+GAP_HEADS = {
+    Origin.CLAIM: "claim",
+    Origin.RECIPE: "published",
+    Origin.PAPER: "paper",
+    Origin.CONTROL: "paper",
+}
 
 
 def score_table(study: Study, group: list[Sample]) -> Rows:

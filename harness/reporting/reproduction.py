@@ -14,6 +14,7 @@ QUESTIONS = {
     Origin.CLAIM: "Is the claim reproduced?",
     Origin.RECIPE: "Is the recipe's own figure reproduced?",
     Origin.PAPER: "Is the paper reproduced?",
+    Origin.CONTROL: "Is the paper's control with constant attention reproduced?",
 }
 ITS_SCORE, THE_OTHERS = "How does it score?", "How do the others score?"
 NEAR = 0.25  # points; layers whose means are this close share a sentence
@@ -84,7 +85,7 @@ def _lead(origin: Origin, held: Held, wrong: list[Sample]) -> str:
 
 def _statement(reference: Reference) -> str:
     figure = reference.figure
-    if reference.origin is Origin.PAPER:
+    if reference.origin in (Origin.PAPER, Origin.CONTROL):
         return f"The paper reports {metrics.percent(str(figure), figure.metric)}."
     runs = f" over {plural(figure.runs, 'run')}" if figure.runs else ""
     spread = ", with no spread" if figure.sd is None else ""

@@ -69,7 +69,6 @@ def _frame_outliers(axes: Any, group: list[Sample], lowest: float, edge: float) 
                 textcoords="offset points",
                 va="center",
                 size=8,
-                backgroundcolor="white",
             ).set_in_layout(False)
     axes.set_zorder(1)  # so that these labels lie over the main panel
 

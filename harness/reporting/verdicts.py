@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from harness.data.names import PLANETOID
 from harness.reporting import metrics, statistics
+from harness.reporting.paper import uniform_figure
 from harness.reporting.samples import Sample
 from harness.reporting.statistics import MOST_SEEDS, Equivalence, Estimate, Summary
 from harness.study.records import Study
@@ -17,6 +18,7 @@ class Origin(Enum):
     CLAIM = auto()
     RECIPE = auto()
     PAPER = auto()
+    CONTROL = auto()  # the paper's, for constant attention
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,12 @@ def references(sample: Sample) -> list[Reference]:
     study, recipe, found = sample.study, sample.arm.recipe, []
     if study.claim:
         found.append(Reference(Origin.CLAIM, "the claim", study.claim))
-    if recipe.published and recipe.name not in PAPERS_RECIPES:
-        found.append(Reference(Origin.RECIPE, f"{recipe.name}'s own figure", recipe.published))
+    own = recipe.published
+    is_the_papers = recipe.name in PAPERS_RECIPES or (own == study.paper and not sample.departure)
+    if own and own == uniform_figure(study):
+        found.append(Reference(Origin.CONTROL, "the paper's control", own))
+    elif own and not is_the_papers:
+        found.append(Reference(Origin.RECIPE, f"{recipe.name}'s own figure", own))
     papers = paper(study)
     if papers and not study.claim and not (found and sample.departure):
         found.append(papers)
