@@ -156,6 +156,7 @@ def test_one_hot_columns_are_named_classes(read_table):
     ("columns", "message"),
     [
         ({"label": LABELS[:, 0], "label_b": LABELS[:, 1]}, "'label_b' .* a label or a feature"),
+        ({"label": CLASSES, "label_b": np.where(CLASSES, "Yes", "No")}, "a label or a feature"),
         ({"label_a": LABELS[:, 0], "label_b": CLASSES}, r"line \d+: label_b is '2', not 0 or 1"),
         ({"label_a": LABELS[:, 0], "label_b": ""}, "line 2 is not one-hot or multi-label"),
         ({"label": np.array(["a", "b", "a|b"])[CLASSES]}, "'a.b' looks like a list"),

@@ -40,6 +40,10 @@ def classes_of_columns(y: Array, origin: Origin, place: Place) -> Classes:
     return Classes(labels, [str(column) for column in range(width)])
 
 
+def are_yes_or_no(values: np.ndarray | list[str]) -> bool:
+    return all(str(value).lower() in _YES_OR_NO for value in np.unique(values))
+
+
 def classes_of_cells(columns: dict[str, list[str]], origin: Origin, place: Place) -> Classes:
     """Of a table's columns, by their headers."""
     for header, cells in columns.items():

@@ -109,8 +109,8 @@ class Nodes:
             classes = label_columns.classes_of_cells(columns, self.path, self._place)
             self._labels = list(map(" ".join, zip(*columns.values(), strict=True)))
             return classes
-        for name, values in zip(self._names, self._values.T, strict=True):
-            if is_labels(name) and given_split.is_binary(values):
+        for name, values in self._columns().items():
+            if is_labels(name) and label_columns.are_yes_or_no(values):
                 raise InputError(
                     f"{self._column(name)} could be a label or a feature; for several labels a "
                     "node, call each label_NAME and none label, and otherwise rename or remove it"
@@ -127,7 +127,7 @@ class Nodes:
         return np.zeros(len(self._ids), np.int64)
 
     def _refuse_vague_graph_ids(self, edges: np.ndarray) -> None:
-        columns = dict(zip(self._names, self._values.T, strict=True)) | self._texts
+        columns = self._columns()
         for name in sorted(columns.keys() & graph_ids.KEYS):
             values = np.asarray(columns[name])
             if len(np.unique(values)) > 2 and np.array_equal(*values[edges]):
@@ -182,6 +182,9 @@ class Nodes:
         dropped = [*mask_columns, *counting]
         numbers = np.delete(self._values, dropped, axis=1) if dropped else self._values
         return sparse.hstack([sparse.csr_array(numbers), *one_hot], "csr") if one_hot else numbers
+
+    def _columns(self) -> dict[str, np.ndarray | list[str]]:
+        return {**dict(zip(self._names, self._values.T, strict=True)), **self._texts}
 
     def _column(self, name: str) -> str:
         return f"the column {name[:40]!r} of {self.path.name}"
