@@ -66,7 +66,6 @@ def page(results: Results) -> Page:
         "hardware": hardware,
         "epochs": timing.epoch_table(next(iter(epochs.values()))) if epochs else [],
         "leads": leads,
-        "whole_model": any(m.graph and m.graph.kind == "ppi" for m in measurements),
         "times": times if layers else [],
         "memory": memory,
         "growth": _growth(series),
@@ -105,8 +104,6 @@ def _whole_epochs(results: Results, session: list[Measurement]) -> Page:
 def _case(graph: Synthetic) -> str:
     if graph.kind == "cora":
         return "on Cora's dense features"
-    if graph.kind == "ppi":
-        return "for a step of the PPI model"
     if graph.fresh:
         return "with a new graph on each call"
     if graph.attention == "v2":

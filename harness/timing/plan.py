@@ -27,8 +27,7 @@ class Case(NamedTuple):
 class Synthetic(BaseModel, frozen=True):
     """A generated graph, for timing a layer alone."""
 
-    # "cora" is Cora itself, for a first layer. "ppi" is in stored studies only.
-    kind: Literal["uniform", "power-law", "cora", "ppi"]
+    kind: Literal["uniform", "power-law", "cora"]  # "cora" is Cora itself, for a first layer
     edges: int
     heads: int = 8
     features: int = 8
