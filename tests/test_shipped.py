@@ -60,6 +60,13 @@ def test_the_readme_quotes_the_reports():
     assert like_for_like == re.findall(r"(\S+×)\s+for\s+(?:a|the)\s", report)
 
 
+def test_the_readme_quotes_the_ppi_report():
+    table = text("README.md").partition("[On PPI]")[2].partition("###")[0]
+    quoted = re.findall(r"[\d.]+ ± [\d.]+", table)
+    assert len(quoted) == 6
+    assert all(figure in text("reports/reference-ppi/README.md") for figure in quoted)
+
+
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_index_quotes_each_report(name):
     (line,) = (line for line in text("reports/README.md").splitlines() if f"({name}/" in line)
