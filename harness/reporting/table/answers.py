@@ -90,7 +90,7 @@ def _checks(columns: list[Column]) -> str:
     if users:
         words += (
             f" For {md.listing(dict.fromkeys(users))}, those are the checks that any graph layer "
-            "should pass; only gat-bench check holds a layer to an oracle."
+            "should pass; gat-bench check holds it to an oracle."
         )
     return words
 
